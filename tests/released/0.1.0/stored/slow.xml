@@ -1,0 +1,1 @@
+<testsuites><testsuite name="pytest" hostname="node-1"><testcase classname="tests.test_core" name="test_speed"><properties><property name="metric.throughput" value="400"/><property name="metric.throughput.unit" value="tok/s"/><property name="metric.throughput.better" value="higher"/></properties></testcase></testsuite></testsuites>
