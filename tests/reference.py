@@ -7,7 +7,7 @@ import typer.main
 
 from reprieve.cli.main import make_app
 from reprieve.config.schema import ANY_KEY, SCHEMA
-from reprieve.workflows.plan.flags import describe_flags
+from reprieve.pipeline.plan.flags import describe_flags
 
 PATH = Path(__file__).parents[1] / "docs/reference.md"
 COMMANDS = typer.main.get_command(make_app([])).commands

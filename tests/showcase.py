@@ -12,8 +12,8 @@ from xml.sax.saxutils import quoteattr
 from reprieve.history.database import open_database
 from reprieve.history.location import location
 from reprieve.history.storing import Origin
-from reprieve.workflows.ingest import DirectIntake
-from reprieve.workflows.project import Project
+from reprieve.ingest import DirectIntake
+from reprieve.project import Project
 from tests.reports import case, report
 
 NIGHTS = 70

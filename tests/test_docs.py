@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 
 from reprieve.config.reader import config_in
 from reprieve.config.schema import SCHEMA
-from reprieve.textfile import TextFile
+from reprieve.files import TextFile
 from tests import reference
 from tests.test_example import EXAMPLE
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from reprieve.errors import capped, printable
+from reprieve.text import capped, printable
 
 MAX_POST = 60_000  # GitHub takes 65,536 characters
 

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from reprieve import markdown
 from reprieve.bot.commands import HelpWanted, help_text, is_for_the_bot, parse_command
 from reprieve.errors import ReprieveError
-from reprieve.workflows.plan.flags import Flags, parse_flags
+from reprieve.pipeline.plan.flags import Flags, parse_flags
 
 WORDS = [
     "run",

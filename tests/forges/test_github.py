@@ -8,10 +8,10 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from reprieve.config import find_config
 from reprieve.errors import ReprieveError
-from reprieve.forges import Status, Verdict
+from reprieve.forges import CommitStatus, ReviewVerdict
 from reprieve.forges.access import api_for
 from reprieve.forges.opening import open_forge
-from reprieve.rest import Unreachable
+from reprieve.forges.rest import Unreachable
 
 R = "/repos/o/r"
 PULL = {
@@ -74,7 +74,7 @@ def test_comments_and_statuses_keep_within_their_limits(forge, github):
     assert [(one.id, one.author, one.is_edited) for one in forge.comments(7)] == [(2**40, "", True)]
     forge.add_comment(7, "Kept.\n\n```\n" + "@all\n\n" * 20_000 + "```")
     forge.edit_comment(1, "stray \udcff")
-    forge.set_status("abc", Status("reprieve", "error", "🙂 " * 200, "https://example.com/1"))
+    forge.set_status("abc", CommitStatus("reprieve", "error", "🙂 " * 200, "https://example.com/1"))
     assert github.sent(f"POST {R}/issues/7/comments")[0]["body"].startswith("Kept.\n\n*The rest is cut")
     description = github.sent(f"POST {R}/statuses/abc")[0]["description"]
     assert (len(description), description.isascii()) == (140, True)
@@ -96,7 +96,7 @@ def test_permissions_reviews_and_labels(forge, github):
         f"GET {R}/pulls/7/reviews",
         [{"id": n, "user": {"login": who}, "state": state} for n, (who, state) in enumerate(words)],
     )
-    assert forge.verdicts(7) == [Verdict(1, "a", True)]
+    assert forge.verdicts(7) == [ReviewVerdict(1, "a", True)]
     events = [
         {"event": kind, "actor": {"login": who}, "label": {"name": "ci: a/b"}}
         for kind, who in (("labeled", "a"), ("labeled", "b"), ("unlabeled", "c"))

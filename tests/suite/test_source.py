@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reprieve.config import find_config
-from reprieve.suite.source import cache
-from reprieve.suite.source.cache import OutlineCache
-from reprieve.suite.source.index import SourceIndex
+from reprieve.source import cache
+from reprieve.source.cache import OutlineCache
+from reprieve.source.index import SourceIndex
 
 HELPERS = {
     "lib/__init__.py": "",

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import reprieve
 from reprieve.errors import ReprieveError
-from reprieve.textfile import MAX_FILE_BYTES, MAX_LINE_LENGTH, TextFile
+from reprieve.files import MAX_FILE_BYTES, MAX_LINE_LENGTH, TextFile
 from reprieve.waivers.document import waiver_document
 from reprieve.waivers.editing import Edit
 from reprieve.waivers.entry import Entry

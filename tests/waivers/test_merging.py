@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reprieve.textfile import TextFile
+from reprieve.files import TextFile
 from reprieve.waivers.bugs import Bugs
 from reprieve.waivers.document import Document
 from reprieve.waivers.merging import Merge

@@ -7,7 +7,7 @@ from pathlib import Path
 from reprieve.bot import replies
 from reprieve.bot.context import BRANCH, CONTEXT, SWEEP, Bot
 from reprieve.config.policies import BotPolicy
-from reprieve.history.requests import Lane, Phase, Request, Verb
+from reprieve.history.requests import BotRequest, Lane, Phase, Verb
 
 
 def sync_branch(bot: Bot, lane: Lane) -> None:
@@ -18,7 +18,7 @@ def sync_branch(bot: Bot, lane: Lane) -> None:
     if policy.post_merge:
         # Counted over the pipelines that ran, so that each rotating stage gets its turn.
         numbers = [one.detail["build_number"] for one in bot.queue.in_lane(lane.name) if one.pipeline]
-        request = Request(f"post-merge/{branch}/{tip}", lane.name, Verb.POST_MERGE, Phase.QUEUED, time.time())
+        request = BotRequest(f"post-merge/{branch}/{tip}", lane.name, Verb.POST_MERGE, Phase.QUEUED, time.time())
         bot.queue.add(
             replace(request, commit_sha=tip, base=branch, detail={"build_number": max(numbers, default=0) + 1})
         )
@@ -30,7 +30,7 @@ def sync_branch(bot: Bot, lane: Lane) -> None:
         ):
             key = f"{name}/{earlier[-1].id if earlier else 0}"
             bot.queue.add(
-                Request(key, name, Verb.SWEEP, Phase.QUEUED, time.time(), base=branch, detail={"platform": platform})
+                BotRequest(key, name, Verb.SWEEP, Phase.QUEUED, time.time(), base=branch, detail={"platform": platform})
             )
     for request in bot.queue.in_lane(lane.name, most=20):
         if request.phase == Phase.QUEUED and request.commit_sha != tip and not request.pipeline:

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from reprieve.config import Config
 from reprieve.config.reader import config_in
+from reprieve.files import TextFile
 from reprieve.git import ask_git, run_git
-from reprieve.textfile import TextFile
 
 
 def clone(mirror: Path, top: Path, *, has_links: bool) -> None:

@@ -4,10 +4,10 @@ import re
 import shlex
 from dataclasses import dataclass, field
 
-from reprieve.errors import ReprieveError, excerpt
+from reprieve.errors import ReprieveError
 from reprieve.history.requests import Verb
-from reprieve.suggest import did_you_mean
-from reprieve.workflows.plan.flags import Flags, describe_flags, parse_flags
+from reprieve.pipeline.plan.flags import Flags, describe_flags, parse_flags
+from reprieve.text import did_you_mean, excerpt
 
 MAX_COMMAND = 10_000
 _VERBS = {

@@ -7,8 +7,8 @@ from reprieve.bot.mirror import Mirror
 from reprieve.config import USUAL_MAINS, Config
 from reprieve.config.policies import ServeSettings
 from reprieve.forges import Forge
-from reprieve.history.queue import Queue
-from reprieve.history.requests import Request
+from reprieve.history.queue import RequestQueue
+from reprieve.history.requests import BotRequest
 
 PULL, BRANCH, SWEEP = "pull/", "branch/", "sweep/"  # the kinds of lane
 CONTEXT = "reprieve"
@@ -19,12 +19,12 @@ class Bot:
     config: Config  # the server's own; policy comes from the target branch
     settings: ServeSettings
     forge: Forge
-    queue: Queue
+    queue: RequestQueue
     mirror: Mirror
     launcher: Launcher
     installed: float
 
-    def page_of(self, request: Request) -> str | None:
+    def page_of(self, request: BotRequest) -> str | None:
         return f"{self.settings.url}/pipelines/{request.pipeline}" if request.pipeline else None
 
     def status_context(self, base: str) -> str:

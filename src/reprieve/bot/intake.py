@@ -9,7 +9,7 @@ from reprieve.bot.context import BRANCH, PULL, Bot
 from reprieve.errors import ReprieveError
 from reprieve.forges import Comment
 from reprieve.forges.common import read_comment, read_pull
-from reprieve.history.requests import Phase, Request, Verb
+from reprieve.history.requests import BotRequest, Phase, Verb
 
 
 class NotAWebhook(ReprieveError):
@@ -54,10 +54,10 @@ def _take(bot: Bot, payload: Any) -> Receipt:
     return Receipt.IGNORED
 
 
-def store_command(bot: Bot, pull: int, comment: Comment) -> Request:
+def store_command(bot: Bot, pull: int, comment: Comment) -> BotRequest:
     """Keyed by the comment, so that it acts once however it arrives."""
     text = re.sub("[\0\ud800-\udfff]", "?", comment.body[: MAX_COMMAND + 1])
-    request = Request(
+    request = BotRequest(
         f"comment/{comment.id}",
         f"{PULL}{pull}",
         Verb.COMMENT,

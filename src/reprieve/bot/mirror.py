@@ -12,8 +12,8 @@ from reprieve.bot.checkouts import settings_at
 from reprieve.config import Config
 from reprieve.errors import ReprieveError
 from reprieve.forges import Forge
+from reprieve.forges.rest import Unreachable
 from reprieve.git import ask_git, run_git
-from reprieve.rest import Unreachable
 
 _DAY = 86400
 _KEPT_DAYS = {"checkouts": 3, "logs": 30}

@@ -7,8 +7,8 @@ from functools import cache
 from reprieve.bot.commands import Command
 from reprieve.config.policies import BotPolicy
 from reprieve.forges import Forge, Pull
+from reprieve.forges.rest import Refused
 from reprieve.markdown import code
-from reprieve.rest import Refused
 
 FULL_LABEL, POST_MERGE_LABEL = "ci: full pre-merge approved", "ci: post-merge approved"
 _SWEEPING = ("*", "*Post-Merge*", "*PerfSanity*")

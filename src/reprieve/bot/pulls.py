@@ -7,18 +7,18 @@ from pathlib import Path
 from reprieve.bot import replies
 from reprieve.bot.commands import is_for_the_bot
 from reprieve.bot.context import PULL, Bot
+from reprieve.bot.handling import CommandHandler
 from reprieve.bot.intake import store_command
-from reprieve.bot.obeying import Obedience
 from reprieve.bot.permissions import FULL_LABEL, Permissions
 from reprieve.bot.thread import Thread
 from reprieve.config import Config
 from reprieve.config.policies import BotPolicy
 from reprieve.errors import ReprieveError
-from reprieve.forges import Status
-from reprieve.history.requests import ACTIVE, Lane, Phase, Request, Verb
+from reprieve.forges import CommitStatus
+from reprieve.forges.rest import Refused, Unreachable
+from reprieve.history.requests import ACTIVE, BotRequest, Lane, Phase, Verb
 from reprieve.markdown import code
-from reprieve.rest import Refused, Unreachable
-from reprieve.workflows.digests import digest
+from reprieve.text import digest
 
 _TOP = Path("/")
 _REVIEW_RETRIES = 2
@@ -64,12 +64,12 @@ class PullSync:
                 permissions.labels.clear()  # unchecked, so they allow nothing
                 self._thread.say("labels", f"The bot's account cannot look after the labels: {code(str(error))}")
             self._ask_for_review(tip, config)
-        obedience = Obedience(self._bot, self._pull, tip, policy, permissions, self._saw_head)
+        handler = CommandHandler(self._bot, self._pull, tip, policy, permissions, self._saw_head)
         # One that came since the pull request was read may be about a newer state. It has made the lane due again.
         for request in takewhile(lambda one: one.id in self._stored_before, self._new_commands()):
-            obedience.obey(request)
+            handler.handle(request)
 
-    def _new_commands(self) -> list[Request]:
+    def _new_commands(self) -> list[BotRequest]:
         new = [one for one in self._bot.queue.in_lane(self._lane.name) if one.phase == Phase.NEW]
         return sorted(new, key=lambda one: one.comment or 0)
 
@@ -87,7 +87,7 @@ class PullSync:
             )
         self._memory["since"] = self._since
 
-    def _saw_head(self, request: Request) -> bool:
+    def _saw_head(self, request: BotRequest) -> bool:
         """Commit dates are the pusher's to choose, so only the forge's clock and the order of comments count."""
         return self._since < request.time or (request.comment or 0) > self._memory["last_before_head"]
 
@@ -131,7 +131,7 @@ class PullSync:
             proposal = {"title": pull.title, "body": pull.body, "labels": pull.labels}
             key = f"review/{pull.number}/{state}/{self._lane.wanted}"
             queue.add(
-                Request(
+                BotRequest(
                     key,
                     self._lane.name,
                     Verb.REVIEW,
@@ -157,14 +157,14 @@ class PullSync:
                     self._thread.say(_key(request), text)
                 self._bot.queue.mark_published(request)
 
-    def _status(self, requests: list[Request]) -> Status:
+    def _status(self, requests: list[BotRequest]) -> CommitStatus:
         """The last command that has a say, or else the check of a change that only adds waivers."""
         pull, context = self._pull, self._bot.status_context(self._pull.base)
         said = [
             (one, replies.status_for(one, context, self._bot.page_of(one) or pull.url))
             for one in self._own_requests(requests)
         ]
-        status = Status(context, "pending", "Comment /bot run to test this commit", pull.url)
+        status = CommitStatus(context, "pending", "Comment /bot run to test this commit", pull.url)
         is_from_check = False
         for request, own in sorted(said, key=lambda pair: (pair[0].comment or 0, pair[0].id)):
             if own and not (request.phase == Phase.ABORTED and is_from_check):
@@ -173,11 +173,11 @@ class PullSync:
                 status = status._replace(state="failure", description=request.detail["summary"])
         return status
 
-    def _own_requests(self, requests: list[Request]) -> list[Request]:
+    def _own_requests(self, requests: list[BotRequest]) -> list[BotRequest]:
         return [one for one in requests if (one.commit_sha, one.base) == (self._pull.head, self._pull.base)]
 
 
-def _key(request: Request) -> str:
+def _key(request: BotRequest) -> str:
     if request.phase == Phase.FLOODED:
         return f"flood {digest(request.author, request.time // 3600)}"
     return "review" if request.verb == Verb.REVIEW else f"reply {request.comment}"

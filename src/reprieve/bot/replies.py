@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from reprieve.errors import counted
-from reprieve.forges import Status, StatusState
-from reprieve.history.requests import ACTIVE, Phase, Request, Verb
+from reprieve.forges import CommitStatus, StatusState
+from reprieve.history.requests import ACTIVE, BotRequest, Phase, Verb
 from reprieve.markdown import bullets, code
+from reprieve.text import counted
 
 _MOST_ITEMS = 30
 _STATES: dict[str, StatusState] = {"passed": "success", "failed": "failure"}
 
 
-def comment_for(request: Request, head: str, page: str | None) -> str | None:
+def comment_for(request: BotRequest, head: str, page: str | None) -> str | None:
     """`head` is the pull request's, now; `page` is the pipeline's."""
     detail = request.detail
     if request.phase == Phase.FLOODED:
@@ -26,12 +26,12 @@ def comment_for(request: Request, head: str, page: str | None) -> str | None:
     return str(detail["reply"])
 
 
-def skipped(request: Request, reason: str, untested: list[str]) -> str:
+def skipped(request: BotRequest, reason: str, untested: list[str]) -> str:
     opening = f"**Skipped.** {code(request.author or '')} passed {_commit(request)} untested: {code(reason[:1000])}"
     return "\n\n".join([opening, *_untested(untested)])
 
 
-def reused(request: Request, earlier: Request, changed: list[str], untested: list[str]) -> str:
+def reused(request: BotRequest, earlier: BotRequest, changed: list[str], untested: list[str]) -> str:
     opening = (
         f"**Reused.** {code(request.author or '')} passed {_commit(request)} on the strength of"
         f" pipeline {earlier.pipeline}, which tested {_commit(earlier)}."
@@ -40,7 +40,7 @@ def reused(request: Request, earlier: Request, changed: list[str], untested: lis
     return "\n\n".join([opening, *(since if changed else ["No file has changed since then."]), *_untested(untested)])
 
 
-def killed(pipelines: list[Request]) -> str:
+def killed(pipelines: list[BotRequest]) -> str:
     numbers = ", ".join(str(one.pipeline) for one in pipelines)
     return f"Aborted pipeline {numbers}." if pipelines else "No pipeline of this pull request is running."
 
@@ -49,25 +49,25 @@ def items(texts: list[str]) -> str:
     return bullets([code(text[:500]) for text in texts], _MOST_ITEMS)
 
 
-def status_for(request: Request, context: str, url: str | None) -> Status | None:
+def status_for(request: BotRequest, context: str, url: str | None) -> CommitStatus | None:
     """What a request says of its commit, if anything. A partial run says nothing until the runs add up."""
     detail = request.detail
     if request.phase in (Phase.NEW, Phase.REFUSED, Phase.FLOODED) or request.verb in (Verb.COMMENT, Verb.KILL):
         return None
     if request.verb in (Verb.SKIP, Verb.REUSE):
-        return Status(context, "success", detail["status"], url)
+        return CommitStatus(context, "success", detail["status"], url)
     if request.verb == Verb.REVIEW:
         is_decided = request.phase == Phase.ENDED and "verdict" in detail
-        return Status(context, _STATES[detail["verdict"]], detail["summary"], url) if is_decided else None
+        return CommitStatus(context, _STATES[detail["verdict"]], detail["summary"], url) if is_decided else None
     if detail.get("partial") and not (request.phase == Phase.ENDED and detail.get("complete")):
         return None
     if request.phase != Phase.ENDED:
-        return Status(context, "pending", f"Pipeline {request.pipeline} {_progress(request)}", url)
+        return CommitStatus(context, "pending", f"Pipeline {request.pipeline} {_progress(request)}", url)
     summary = detail.get("summary") or f"Pipeline {request.pipeline} could not run"
-    return Status(context, _STATES.get(detail.get("verdict", ""), "error"), summary, url)
+    return CommitStatus(context, _STATES.get(detail.get("verdict", ""), "error"), summary, url)
 
 
-def _pipeline(request: Request, head: str, page: str | None) -> str:
+def _pipeline(request: BotRequest, head: str, page: str | None) -> str:
     detail = request.detail
     heading = _progress(request) if request.phase != Phase.ENDED else _verdict(detail)
     typed = code(request.text.partition("\n")[0].strip()[:500])
@@ -89,7 +89,7 @@ def _pipeline(request: Request, head: str, page: str | None) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _progress(request: Request) -> str:
+def _progress(request: BotRequest) -> str:
     if request.phase not in ACTIVE:
         return "was aborted"
     if request.phase == Phase.QUEUED:
@@ -103,13 +103,13 @@ def _verdict(detail: dict[str, Any]) -> str:
     return {"failed": "failed", None: "could not run"}.get(detail.get("verdict"), "is inconclusive")
 
 
-def _next_step(request: Request, head: str) -> str:
+def _next_step(request: BotRequest, head: str) -> str:
     if request.commit_sha != head:
         return "this pull request has a newer commit; comment `/bot run` to test that."
     return str(request.detail.get("next_step") or "mend that, and comment `/bot run`.")
 
 
-def _review(request: Request) -> str | None:
+def _review(request: BotRequest) -> str | None:
     detail = request.detail
     if "error" in detail:
         return f"## Waiver review\n\nThe list at {_commit(request)} could not be reviewed: {code(detail['error'])}"
@@ -120,5 +120,5 @@ def _untested(untested: list[str]) -> list[str]:
     return ["**These tests are unwaived here, and never ran to a pass:**", items(untested)] if untested else []
 
 
-def _commit(request: Request) -> str:
+def _commit(request: BotRequest) -> str:
     return code((request.commit_sha or "")[:10])

@@ -9,7 +9,7 @@ from reprieve.bot.context import Bot
 from reprieve.config.reader import with_forge
 from reprieve.git import ask_git
 from reprieve.history.location import url_of
-from reprieve.workflows.project import Project
+from reprieve.project import Project
 
 
 def main_commit(bot: Bot) -> tuple[str, str] | None:

@@ -21,12 +21,12 @@ from reprieve.config import Config
 from reprieve.config.policies import ServeSettings
 from reprieve.errors import ReprieveError
 from reprieve.forges.opening import open_forge
+from reprieve.forges.rest import Refused, Unreachable
 from reprieve.git import ask_git
 from reprieve.history.database import Pool
 from reprieve.history.location import location
-from reprieve.history.queue import Queue
-from reprieve.history.requests import Phase, Request, Verb
-from reprieve.rest import Refused, Unreachable
+from reprieve.history.queue import RequestQueue
+from reprieve.history.requests import BotRequest, Phase, Verb
 
 log = logging.getLogger("reprieve.bot")
 
@@ -108,7 +108,7 @@ class Workers:
         log.info("job ended" if phase == Phase.ENDED else "job stopped", extra={"facts": facts | outcome})
         return True
 
-    def _do(self, request: Request) -> dict[str, object]:
+    def _do(self, request: BotRequest) -> dict[str, object]:
         bot = self._bot
         if request.tries > _MOST_TRIES:
             raise ReprieveError(f"its server died {_MOST_TRIES} times while it ran")
@@ -120,13 +120,13 @@ class Workers:
             request.verb, request, tip, request.detail, partial(self._is_wanted, request), partial(self._note, request)
         )
 
-    def _is_wanted(self, request: Request) -> bool:
+    def _is_wanted(self, request: BotRequest) -> bool:
         try:
             return self._bot.queue.is_mine(request)
         except ReprieveError:  # hours of tests should outlast a moment without the database
             return True
 
-    def _note(self, request: Request, progress: dict[str, object]) -> None:
+    def _note(self, request: BotRequest, progress: dict[str, object]) -> None:
         try:
             self._bot.queue.report(request, progress)
         except ReprieveError as error:
@@ -169,7 +169,7 @@ def running_bot(config: Config, settings: ServeSettings) -> Iterator[Bot]:
     with ExitStack() as stack:
         forge = stack.enter_context(open_forge(config))
         pool = stack.enter_context(closing(Pool(location(config))))
-        queue = Queue(pool, f"{_machine()} {os.getpid()} {os.urandom(4).hex()}", _LEASE_SECONDS, _is_dead)
+        queue = RequestQueue(pool, f"{_machine()} {os.getpid()} {os.urandom(4).hex()}", _LEASE_SECONDS, _is_dead)
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         work = (
             config.folder / settings.work

@@ -5,10 +5,11 @@ import typer
 
 from reprieve.cli import options, output
 from reprieve.cli.progress import progress, stoppable
-from reprieve.errors import ReprieveError, counted
+from reprieve.errors import ReprieveError
 from reprieve.git import ask_git
-from reprieve.workflows.bisect import Outcome, Request, bisect
-from reprieve.workflows.project import Project
+from reprieve.project import Project
+from reprieve.release.bisect import BisectRequest, BisectResult, bisect
+from reprieve.text import counted
 
 
 def command(
@@ -16,8 +17,8 @@ def command(
     good: Annotated[str, typer.Option(metavar="REV", help="A commit where the test passes.")],
     bad: Annotated[str, typer.Option(metavar="REV", help="One where it fails. If it is the older, find the fix.")],
     build: Annotated[str | None, typer.Option(metavar="COMMAND", help="A shell command to run at each commit.")] = None,
-    confidence: Annotated[float, typer.Option(help="How sure to be of the commit.")] = Request.confidence,
-    max_runs: Annotated[int, typer.Option(min=1, help="Give up after this many trials.")] = Request.max_runs,
+    confidence: Annotated[float, typer.Option(help="How sure to be of the commit.")] = BisectRequest.confidence,
+    max_runs: Annotated[int, typer.Option(min=1, help="Give up after this many trials.")] = BisectRequest.max_runs,
     any_failure: Annotated[bool, typer.Option("--any-failure", help="Count other errors too, and not skip.")] = False,
     timeout: options.Timeout = None,
     seed: options.Seed = None,
@@ -35,7 +36,7 @@ def command(
     target = project.target(test)
     if target.selection:
         raise ReprieveError("name one test, class or file, and give other arguments through --pytest-args")
-    request = Request(target.test, good, bad, build, confidence, max_runs, any_failure, seed)
+    request = BisectRequest(target.test, good, bad, build, confidence, max_runs, any_failure, seed)
     with stoppable(), progress("runs") as on_progress:
         outcome = bisect(project, request, lambda runs: on_progress(runs, max_runs))
     if as_json:
@@ -46,7 +47,7 @@ def command(
     raise typer.Exit(output.FINE if outcome.commit else output.INCONCLUSIVE)
 
 
-def _show(project: Project, outcome: Outcome) -> None:
+def _show(project: Project, outcome: BisectResult) -> None:
     for commit, visit in outcome.visits.items():
         tally = f"{visit.failures} of {counted(visit.runs, 'run')} failed"
         output.say(f"{commit[:10]}  {f'skipped: {visit.skipped}' if visit.skipped else tally}")

@@ -5,18 +5,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from reprieve.check.problems import ERROR, WARNING, has_errors
 from reprieve.cli import options, output, problems
 from reprieve.cli.progress import stoppable
-from reprieve.errors import counted, place
+from reprieve.errors import place
 from reprieve.git import ask_git
-from reprieve.workflows.problems import ERROR, WARNING, has_errors
-from reprieve.workflows.project import Project
+from reprieve.project import Project
+from reprieve.text import counted
 
 if TYPE_CHECKING:
-    from reprieve.workflows.check import Checked
+    from reprieve.check import CheckResult
 
 
-class Format(StrEnum):
+class CheckFormat(StrEnum):
     TEXT = "text"
     JSON = "json"
     GITHUB = "github"
@@ -29,20 +30,20 @@ def command(
     ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Treat warnings as errors, unless inherited.")] = False,
     show_unknown: Annotated[bool, typer.Option("--show-unknown", help="Say why each unknown entry is so.")] = False,
-    form: Annotated[Format, typer.Option("--format", help="`github` prints annotations.")] = Format.TEXT,
+    form: Annotated[CheckFormat, typer.Option("--format", help="`github` prints annotations.")] = CheckFormat.TEXT,
     waives_file: options.WaivesFile = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Find dead, doubled and doubtful lines in the waiver file and the test lists, without importing the tests."""
-    from reprieve.workflows.check import check
+    from reprieve.check import check
 
     project = Project.find(waives_file)
     with stoppable():
         checked = check(project, collect=collect, base=base, strict=strict)
-    if as_json or form is Format.JSON:
+    if as_json or form is CheckFormat.JSON:
         _show_json(checked)
     else:
-        if form is Format.GITHUB:
+        if form is CheckFormat.GITHUB:
             top = ask_git(project.config.folder, "rev-parse", "--show-toplevel")
             problems.annotate(checked.problems, Path(top) if top else project.here)
         else:
@@ -53,7 +54,7 @@ def command(
     raise typer.Exit(output.FINDINGS if has_errors(checked.problems) else output.FINE)
 
 
-def _summary(checked: "Checked", collect: bool) -> str:
+def _summary(checked: "CheckResult", collect: bool) -> str:
     count = Counter(problem.severity for problem in checked.problems)
     listed = f" and {counted(checked.list_entries, 'list entry', 'list entries')}" if checked.list_entries else ""
     hint = "--show-unknown says why" if collect else "--collect settles them"
@@ -62,7 +63,7 @@ def _summary(checked: "Checked", collect: bool) -> str:
     return f"Checked {counted(checked.waivers, 'waiver')}{listed}: {found}."
 
 
-def _show_json(checked: "Checked") -> None:
+def _show_json(checked: "CheckResult") -> None:
     unknown = [
         {"path": place(one.path), "line": one.entry.line, "test": one.entry.test, "cause": one.cause}
         for one in checked.unknown

@@ -5,11 +5,11 @@ from typing import Annotated
 import typer
 
 from reprieve.cli import options, output
+from reprieve.edits.compare import diff, list_at
 from reprieve.git import run_git
 from reprieve.git.revisions import Repository
-from reprieve.waivers.changes import Change
-from reprieve.workflows.compare import diff, list_at
-from reprieve.workflows.project import Project
+from reprieve.project import Project
+from reprieve.waivers.changes import LineChange
 
 
 def command(
@@ -42,7 +42,7 @@ def command(
     output.say(", ".join(f"{count} {kind}" for kind, count in kinds.items()) or "No change.")
 
 
-def changes_json(changes: list[Change]) -> list[dict[str, object]]:
+def changes_json(changes: list[LineChange]) -> list[dict[str, object]]:
     return [
         {
             "kind": change.kind,

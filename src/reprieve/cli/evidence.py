@@ -4,9 +4,10 @@ from typing import Annotated
 import typer
 
 from reprieve.cli import options, output
-from reprieve.errors import ReprieveError, counted, excerpt
+from reprieve.errors import ReprieveError
 from reprieve.evidence.binomial import MAX_RUNS, fisher_p_value
-from reprieve.workflows.project import Project
+from reprieve.project import Project
+from reprieve.text import counted, excerpt
 
 _COUNT = r"\s*([0-9]{1,3}(?:[,_][0-9]{3})+|[0-9]{1,30})\s*"
 

@@ -3,9 +3,9 @@ from typing import Annotated
 import typer
 
 from reprieve.cli import options, output
+from reprieve.edits.fmt import fmt
 from reprieve.errors import place
-from reprieve.workflows.fmt import fmt
-from reprieve.workflows.project import Project
+from reprieve.project import Project
 
 
 def command(

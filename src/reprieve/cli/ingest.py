@@ -6,13 +6,14 @@ import typer
 
 from reprieve.cli import options, origin, output
 from reprieve.config import values
-from reprieve.errors import ReprieveError, counted, place
+from reprieve.errors import ReprieveError, place
 from reprieve.history.location import location
-from reprieve.workflows.project import Project
+from reprieve.project import Project
+from reprieve.text import counted
 
 if TYPE_CHECKING:
     from reprieve.history.storing import Origin
-    from reprieve.workflows.ingest import Intake
+    from reprieve.ingest import Intake
 
 
 def command(
@@ -32,7 +33,7 @@ def command(
 
     Exits 2 if a file could not be read, after storing the others.
     """
-    from reprieve.workflows.ingest import ingest
+    from reprieve.ingest import ingest
 
     project = Project.find()
     source = origin.read_origin(project, commit, branch, stage, platform, exit_code, time)
@@ -61,7 +62,7 @@ def command(
 @contextmanager
 def _intake(project: Project, source: "Origin", server: str | None) -> Iterator["Intake"]:
     if server:
-        from reprieve.workflows.upload import RemoteIntake
+        from reprieve.ingest.upload import RemoteIntake
 
         try:
             address = values.address(server)
@@ -71,7 +72,7 @@ def _intake(project: Project, source: "Origin", server: str | None) -> Iterator[
             yield remote
         return
     from reprieve.history.database import open_database
-    from reprieve.workflows.ingest import DirectIntake
+    from reprieve.ingest import DirectIntake
 
     with open_database(location(project.config)) as database:
         yield DirectIntake(project, database, source, database)

@@ -1,6 +1,6 @@
 from reprieve.cli import options, output
-from reprieve.workflows.init import init
-from reprieve.workflows.project import Project
+from reprieve.edits.init import init
+from reprieve.project import Project
 
 
 def command(waives_file: options.WaivesFile = None, as_json: options.AsJson = False) -> None:

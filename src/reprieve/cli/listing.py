@@ -4,11 +4,12 @@ from typing import Annotated
 import typer
 
 from reprieve.cli import options, output
-from reprieve.errors import counted, place
+from reprieve.errors import place
 from reprieve.machine import with_groups
+from reprieve.project import Project
+from reprieve.text import counted
 from reprieve.waivers.document import Document, load_waivers
 from reprieve.waivers.entry import Entry
-from reprieve.workflows.project import Project
 
 
 def command(

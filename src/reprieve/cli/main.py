@@ -2,7 +2,6 @@
 
 import io
 import sys
-from contextlib import nullcontext
 from importlib import import_module
 from typing import Annotated
 
@@ -11,7 +10,6 @@ import typer
 from reprieve import __version__
 from reprieve.cli import output
 from reprieve.errors import ReprieveError
-from reprieve.garbage import rare_collections
 
 COMMANDS = {
     "init": "init.command",
@@ -76,8 +74,7 @@ def main(arguments: list[str] | None = None) -> None:
             stream.reconfigure(errors="backslashreplace")  # test ids can hold any character
     words = sys.argv[1:] if arguments is None else arguments
     try:
-        with rare_collections() if arguments is None else nullcontext():
-            make_app(words)(words, prog_name="reprieve", windows_expand_args=False)
+        make_app(words)(words, prog_name="reprieve", windows_expand_args=False)
     except ReprieveError as error:
         output.error(str(error))
         sys.exit(output.BAD_INPUT)

@@ -10,13 +10,12 @@ import typer
 
 from reprieve.cli import options, output
 from reprieve.config import Config, find_config
+from reprieve.edits.compare import effective, merge
 from reprieve.errors import ReprieveError
-from reprieve.storage import replace_file
-from reprieve.textfile import TextFile
+from reprieve.files import TextFile, replace_file
+from reprieve.project import Project
 from reprieve.waivers.document import Document
 from reprieve.waivers.merging import Merge
-from reprieve.workflows.compare import effective, merge
-from reprieve.workflows.project import Project
 
 Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="OUT", help="Default: standard output.")]
 

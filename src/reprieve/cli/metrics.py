@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from reprieve.cli import options, output
-from reprieve.errors import counted, place
+from reprieve.errors import place
 from reprieve.history.location import has_history, location
-from reprieve.workflows.perf.findings import amount
-from reprieve.workflows.project import Project
+from reprieve.perf.findings import amount
+from reprieve.project import Project
+from reprieve.text import counted
 
 if TYPE_CHECKING:
-    from reprieve.workflows.perf.trends import Trend
+    from reprieve.perf.trends import Trend
 
 
 def command(
@@ -23,7 +24,7 @@ def command(
     """Show the main branch's metrics: each one's baseline, its drift, and the commits at which it changed."""
     from reprieve.evidence.change_points import can_find_changes
     from reprieve.history.database import open_database
-    from reprieve.workflows.perf.trends import NO_CHANGE_POINTS, idle_entries, trends
+    from reprieve.perf.trends import NO_CHANGE_POINTS, idle_entries, trends
 
     project, found = Project.find(), []
     if has_history(project.config):

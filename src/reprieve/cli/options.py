@@ -9,8 +9,9 @@ import typer
 
 from reprieve.config import Config, values
 from reprieve.config.policies import RunnerSettings
-from reprieve.errors import ReprieveError, excerpt
-from reprieve.textfile import MAX_FILE_BYTES, TextFile
+from reprieve.errors import ReprieveError
+from reprieve.files import MAX_FILE_BYTES, TextFile
+from reprieve.text import excerpt
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 WaivesFile = Annotated[

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from reprieve.cli import options
-from reprieve.errors import ReprieveError, excerpt
+from reprieve.errors import ReprieveError
 from reprieve.machine import PLATFORM_VARIABLE
-from reprieve.times import read_time
-from reprieve.workflows.project import Project
+from reprieve.project import Project
+from reprieve.text import excerpt, read_time
 
 if TYPE_CHECKING:
     from reprieve.history.storing import Origin
-    from reprieve.workflows.reports import Choice
+    from reprieve.ingest.choosing import ReportChoice
 
 Commit = Annotated[str | None, typer.Option(metavar="SHA", help="Default: the CI system's, else git's.")]
 Branch = Annotated[str | None, typer.Option(help="Default: the CI system's, else git's.")]
@@ -39,14 +39,14 @@ def read_choice(
     stage: str | None,
     platform: str | None,
     exit_code: int | None = None,
-) -> "Choice":
-    from reprieve.workflows.reports import Choice
+) -> "ReportChoice":
+    from reprieve.ingest.choosing import ReportChoice
 
     if run is not None and (files or commit):
         raise ReprieveError("give --run, --commit or files, but only one of them")
     if not files and (branch, stage, platform, exit_code) != (None,) * 4:
         raise ReprieveError("--branch, --stage, --platform and --exit-code describe files; a stored run has its own")
-    return Choice(files or (), read_origin(project, commit, branch, stage, platform, exit_code), run, commit)
+    return ReportChoice(files or (), read_origin(project, commit, branch, stage, platform, exit_code), run, commit)
 
 
 def read_origin(
@@ -58,7 +58,7 @@ def read_origin(
     exit_code: int | None,
     time: str | None = None,
 ) -> "Origin":
-    from reprieve.workflows.origin import find_origin
+    from reprieve.ingest.origin import find_origin
 
     platform = platform or (None if stage else os.environ.get(PLATFORM_VARIABLE) or None)
     return replace(

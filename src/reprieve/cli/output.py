@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from reprieve.errors import printable
+from reprieve.text import printable
 from reprieve.waivers.entry import Entry
 
 if TYPE_CHECKING:
+    from reprieve.edits.pull_requests import ProposedEdit
     from reprieve.waivers.editing import Edit
-    from reprieve.workflows.proposing import Proposed
 
 FINE, FINDINGS, BAD_INPUT, INCONCLUSIVE = range(4)
 _MOST_WARNINGS = 20
@@ -58,10 +58,10 @@ def edit_json(edit: "Edit") -> dict[str, object]:
     }
 
 
-def show_pull_request(proposed: "Proposed | None") -> None:
+def show_pull_request(proposed: "ProposedEdit | None") -> None:
     """On standard error, so that a report on standard output stays whole."""
     remark(f"Pull request {proposed.action}: {proposed.url}" if proposed else "No pull request is needed.")
 
 
-def pull_request_json(proposed: "Proposed | None") -> dict[str, str] | None:
+def pull_request_json(proposed: "ProposedEdit | None") -> dict[str, str] | None:
     return {"url": proposed.url, "action": proposed.action} if proposed else None

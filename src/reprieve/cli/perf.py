@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from reprieve.cli import options, origin, output
-from reprieve.errors import counted
-from reprieve.workflows.perf.findings import IF_INTENDED, Finding, State
-from reprieve.workflows.project import Project
+from reprieve.perf.findings import IF_INTENDED, MetricFinding, MetricState
+from reprieve.project import Project
+from reprieve.text import counted
 
 if TYPE_CHECKING:
-    from reprieve.workflows.perf.judging import Judgement
+    from reprieve.triage.judging import Judgement
 
 _NO_METRIC = "the reports hold no metric of a test that passed; record one with the fixture record_metric"
 
@@ -32,7 +32,7 @@ def command(
     Exits 1 on a regression, or a metric that is missing or has changed its unit; 2 on a value that is no number;
     3 if there is too little history, or nothing to judge.
     """
-    from reprieve.workflows.perf.judging import judge_reports
+    from reprieve.triage.judging import judge_reports
 
     project = Project.find(waives_file)
     choice = origin.read_choice(project, files, run, commit, branch, stage, platform)
@@ -51,7 +51,7 @@ def command(
     raise typer.Exit(code)
 
 
-def findings_json(findings: Iterable[tuple[Finding, str | None]]) -> dict[str, object]:
+def findings_json(findings: Iterable[tuple[MetricFinding, str | None]]) -> dict[str, object]:
     rows = [
         {
             **{name: getattr(one, name) for name in ("test", "platform", "state", "message", "drift")},
@@ -60,26 +60,31 @@ def findings_json(findings: Iterable[tuple[Finding, str | None]]) -> dict[str, o
             "baseline": one.gate and one.gate.baseline,
             "limit": one.gate and one.gate.limit,
             "on_main": one.is_on_main,
-            "excuse": excuse if one.state is not State.OK else None,
+            "excuse": excuse if one.state is not MetricState.OK else None,
         }
         for one, excuse in findings
     ]
-    return {"regressions": [row for row in rows if row["state"] is State.REGRESSION and row["gate"]], "metrics": rows}
+    return {
+        "regressions": [row for row in rows if row["state"] is MetricState.REGRESSION and row["gate"]],
+        "metrics": rows,
+    }
 
 
 def _exit_code(result: "Judgement") -> int:
     states = {finding.state for finding, excuse in result.findings if not excuse}
-    if result.errors or State.INVALID in states:
+    if result.errors or MetricState.INVALID in states:
         return output.BAD_INPUT
-    if states - {State.OK, State.NO_BASELINE}:
+    if states - {MetricState.OK, MetricState.NO_BASELINE}:
         return output.FINDINGS
-    is_open = State.NO_BASELINE in states or result.incomplete or not result.findings
+    is_open = MetricState.NO_BASELINE in states or result.incomplete or not result.findings
     return output.INCONCLUSIVE if is_open else output.FINE
 
 
 def _show(result: "Judgement") -> None:
-    for finding, excuse in sorted(result.findings, key=lambda pair: (pair[0].state is not State.OK, pair[0].fails)):
-        if finding.state is State.OK:
+    for finding, excuse in sorted(
+        result.findings, key=lambda pair: (pair[0].state is not MetricState.OK, pair[0].fails)
+    ):
+        if finding.state is MetricState.OK:
             output.say(f"{finding.state:<12}{finding.line}", "green")
             continue
         note = f"; only a warning, as {excuse}" if excuse else "; the main branch has it too" * finding.is_on_main
@@ -89,5 +94,5 @@ def _show(result: "Judgement") -> None:
             output.say(f"{'':<12}{IF_INTENDED} {finding.way_to_accept}")
     states = [finding.state for finding, _ in result.findings]
     if states:
-        tally = ", ".join(f"{states.count(one):,} {one.replace('_', ' ')}" for one in State if one in states)
+        tally = ", ".join(f"{states.count(one):,} {one.replace('_', ' ')}" for one in MetricState if one in states)
         output.say(f"{counted(len(states), 'metric')}: {tally}.")

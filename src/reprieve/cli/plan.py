@@ -7,18 +7,18 @@ from typing import Annotated
 import typer
 
 from reprieve.cli import options, output, planning
-from reprieve.errors import capped, counted
-from reprieve.storage import replace_file
-from reprieve.workflows.plan import Plan, make_plan
-from reprieve.workflows.plan.document import as_json as plan_json
-from reprieve.workflows.plan.document import as_matrix
-from reprieve.workflows.project import Project
+from reprieve.files import replace_file
+from reprieve.pipeline.plan import Plan, make_plan
+from reprieve.pipeline.plan.document import as_json as plan_json
+from reprieve.pipeline.plan.document import as_matrix
+from reprieve.project import Project
+from reprieve.text import capped, counted
 
 SETTINGS = planning.SETTINGS
 _MOST_REASONS = 3
 
 
-class Format(StrEnum):
+class PlanFormat(StrEnum):
     TEXT = "text"
     JSON = "json"
     MATRIX = "matrix"
@@ -29,7 +29,7 @@ def command(
     base: planning.Base = None,
     after_merge: planning.AfterMerge = False,
     build_number: planning.BuildNumber = None,
-    form: Annotated[Format, typer.Option("--format", help="`matrix` is for GitHub Actions.")] = Format.TEXT,
+    form: Annotated[PlanFormat, typer.Option("--format", help="`matrix` is for GitHub Actions.")] = PlanFormat.TEXT,
     out: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save it for `run --plan`.")
     ] = None,
@@ -40,13 +40,13 @@ def command(
     request = planning.read_request(context, base, after_merge, build_number)
     project = Project.find(waives_file)
     # A matrix with no saved plan leaves each job to work its shard out, and their histories differ.
-    plan = make_plan(project, replace(request, uses_history=form is not Format.MATRIX or out is not None))
+    plan = make_plan(project, replace(request, uses_history=form is not PlanFormat.MATRIX or out is not None))
     output.warn(plan.warnings)
     if out:
         replace_file(out, json.dumps(plan_json(project, plan)).encode())
-    if form is Format.MATRIX:
+    if form is PlanFormat.MATRIX:
         typer.echo(json.dumps(as_matrix(plan)))
-    elif as_json or form is Format.JSON:
+    elif as_json or form is PlanFormat.JSON:
         typer.echo(json.dumps(plan_json(project, plan)))  # indenting 50,000 ids takes ten times as long
     else:
         _show(plan)

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from reprieve.workflows.plan import Request
-from reprieve.workflows.plan.flags import describe_flags, parse_flags
+from reprieve.pipeline.plan import PlanRequest
+from reprieve.pipeline.plan.flags import describe_flags, parse_flags
 
 Base = Annotated[str | None, typer.Option(metavar="REV", help="Plan by what has changed since this branch.")]
 AfterMerge = Annotated[bool, typer.Option("--after-merge", help="The main branch's own pipeline, with every stage.")]
@@ -17,10 +17,10 @@ SETTINGS = {
 }
 
 
-def read_request(context: typer.Context, base: str | None, after_merge: bool, build_number: int | None) -> Request:
+def read_request(context: typer.Context, base: str | None, after_merge: bool, build_number: int | None) -> PlanRequest:
     own = [flag for option in context.command.params for flag in option.opts]
     if build_number is None and after_merge:
-        from reprieve.workflows.origin import build_number as from_ci
+        from reprieve.ingest.origin import build_number as from_ci
 
         build_number = from_ci()
-    return Request(parse_flags(context.args, own), base, after_merge, build_number)
+    return PlanRequest(parse_flags(context.args, own), base, after_merge, build_number)

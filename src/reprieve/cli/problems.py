@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from reprieve.check.problems import ERROR, Problem
 from reprieve.cli import output
-from reprieve.errors import printable
-from reprieve.workflows.problems import ERROR, Problem
+from reprieve.text import printable
 
 
 def as_json(problems: Iterable[Problem]) -> list[dict[str, object]]:

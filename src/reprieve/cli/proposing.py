@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reprieve.workflows.project import Project
+from reprieve.project import Project
 
 if TYPE_CHECKING:
     from reprieve.forges import Forge

@@ -4,11 +4,11 @@ from typing import Annotated
 import typer
 
 from reprieve.cli import options, output
-from reprieve.errors import counted
 from reprieve.history.location import has_history, location
+from reprieve.project import Project
+from reprieve.text import counted
 from reprieve.waivers.document import load_waivers
 from reprieve.waivers.ids import id_key
-from reprieve.workflows.project import Project
 
 
 def command(

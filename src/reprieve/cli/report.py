@@ -7,12 +7,12 @@ import typer
 
 from reprieve.cli import options, origin, output
 from reprieve.errors import ReprieveError, place
-from reprieve.workflows.project import Project
+from reprieve.project import Project
 
 _DEFAULT = "reprieve-report.html"
 
 
-class Form(StrEnum):
+class ReportFormat(StrEnum):
     HTML = "html"
     MARKDOWN = "markdown"
 
@@ -23,7 +23,9 @@ def command(
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help=f"Default: {_DEFAULT}; for Markdown, standard output."),
     ] = None,
-    form: Annotated[Form | None, typer.Option("--format", help="Default: Markdown for a .md file, else HTML.")] = None,
+    form: Annotated[
+        ReportFormat | None, typer.Option("--format", help="Default: Markdown for a .md file, else HTML.")
+    ] = None,
     run: origin.Run = None,
     commit: origin.StoredCommit = None,
     branch: origin.Branch = None,
@@ -34,11 +36,11 @@ def command(
     as_json: options.AsJson = False,
 ) -> None:
     """Write the overview and a run's triage as one HTML file, or as Markdown. Failed tests still exit 0."""
-    from reprieve.pages.report import make_report
+    from reprieve.dashboard.pages.report import make_report
 
     project = Project.find(waives_file)
     report = make_report(project, origin.read_choice(project, files, run, commit, branch, stage, platform, exit_code))
-    is_markdown = form is Form.MARKDOWN or (form is None and out is not None and out.suffix.lower() == ".md")
+    is_markdown = form is ReportFormat.MARKDOWN or (form is None and out is not None and out.suffix.lower() == ".md")
     path = out or (None if is_markdown else Path(_DEFAULT))
     if path:
         _write(path, report.as_markdown().encode(errors="replace") if is_markdown else report.as_html())

@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
+from reprieve.check.problems import has_errors
 from reprieve.cli import options, output, problems
 from reprieve.cli.diff import changes_json
-from reprieve.workflows.problems import has_errors
-from reprieve.workflows.project import Project
+from reprieve.project import Project
 
 
 def command(
@@ -21,14 +21,14 @@ def command(
     as_json: options.AsJson = False,
 ) -> None:
     """Review a change to the list, offline, in Markdown. Exits 1 if it breaks a policy."""
-    from reprieve.workflows.review import Proposal, review
-    from reprieve.workflows.review.markdown import as_markdown
+    from reprieve.check.review import PullText, review
+    from reprieve.check.review.markdown import as_markdown
 
     body = None if body_file is None else options.read_text(body_file).text
     result = review(
         Project.find(waives_file),
         base,
-        Proposal(title, body, tuple(name.strip() for names in label or () for name in names.split(","))),
+        PullText(title, body, tuple(name.strip() for names in label or () for name in names.split(","))),
     )
     if as_json:
         related = [

@@ -9,14 +9,14 @@ from reprieve.cli.perf import findings_json
 from reprieve.cli.progress import progress, stoppable
 from reprieve.cli.triage import groups_json
 from reprieve.errors import ReprieveError, place
-from reprieve.workflows.pipeline import run_pipeline, wording
-from reprieve.workflows.pipeline.request import Request
-from reprieve.workflows.pipeline.result import DONE, Pipeline, StageResult, Verdict
-from reprieve.workflows.project import Project
-from reprieve.workflows.triage.wording import as_text
+from reprieve.pipeline.run import run_pipeline, wording
+from reprieve.pipeline.run.execution import RunRequest
+from reprieve.pipeline.run.result import DONE, Pipeline, PipelineVerdict, StageResult
+from reprieve.project import Project
+from reprieve.triage.wording import as_text
 
 SETTINGS = planning.SETTINGS
-_EXITS = {Verdict.PASSED: output.FINE, Verdict.FAILED: output.FINDINGS}
+_EXITS = {PipelineVerdict.PASSED: output.FINE, PipelineVerdict.FAILED: output.FINDINGS}
 _COLOURS = {"passed": "green", "reused": "green", "failed": "red"}
 _MOST_LIVE_FAILURES = 50
 
@@ -45,7 +45,7 @@ def command(
     project = Project.find(waives_file)
     project.config = options.with_runner(options.for_trials(project.config, None, pytest_args), runner)
     with stoppable(), progress("tests") as on_progress:
-        pipeline = run_pipeline(project, Request(asked, plan, stage, jobs, out), _Live(on_progress))
+        pipeline = run_pipeline(project, RunRequest(asked, plan, stage, jobs, out), _Live(on_progress))
     output.warn(pipeline.warnings)
     (_show_json if as_json else _show)(pipeline)
     raise typer.Exit(_EXITS.get(pipeline.verdict, output.INCONCLUSIVE))

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from reprieve.errors import ReprieveError
-from reprieve.workflows.project import Project
+from reprieve.project import Project
 
 
 def command(

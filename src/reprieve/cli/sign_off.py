@@ -9,7 +9,7 @@ from reprieve.git import ask_git
 
 def command(file: Annotated[Path, typer.Argument(metavar="FILE", help="The commit message.")]) -> None:
     """Check that a commit message has a DCO sign-off. For git's commit-msg hook."""
-    from reprieve.workflows.review.policies import SIGN_OFF_ADVICE, is_signed_off
+    from reprieve.check.review.policies import SIGN_OFF_ADVICE, is_signed_off
 
     is_merge = ask_git(Path.cwd(), "rev-parse", "--verify", "--quiet", "MERGE_HEAD")
     if not is_signed_off(options.read_text(file).text) and not is_merge:

@@ -3,10 +3,10 @@ from typing import Annotated
 import typer
 
 from reprieve.cli import options, output
-from reprieve.errors import counted
+from reprieve.pipeline.stages import list_stages
+from reprieve.project import Project
 from reprieve.suite.stages import Stage
-from reprieve.workflows.project import Project
-from reprieve.workflows.stages import list_stages
+from reprieve.text import counted
 
 _FIELDS = (
     "name",

@@ -5,11 +5,11 @@ import typer
 from reprieve.cli import options, output, proposing
 from reprieve.cli.options import Format
 from reprieve.cli.progress import progress, stoppable
-from reprieve.workflows.project import Project
+from reprieve.project import Project
 
 if TYPE_CHECKING:
-    from reprieve.workflows.proposing import Proposed
-    from reprieve.workflows.sweep import Sweep
+    from reprieve.edits.pull_requests import ProposedEdit
+    from reprieve.release.sweep import Sweep
 
 _COLOURS = {"release": "green", "narrow": "green", "changed": "red", "dead": "yellow"}
 
@@ -35,17 +35,17 @@ def command(
 
     Exits 0 whatever it keeps, and 3 if it is interrupted.
     """
-    from reprieve.workflows.origin import find_origin
-    from reprieve.workflows.proof.schedule import Plan
-    from reprieve.workflows.proof.site import open_site
-    from reprieve.workflows.proposing import target_branch
-    from reprieve.workflows.sweep import Request, sweep, wording
-    from reprieve.workflows.sweep.pull_request import propose_releases
+    from reprieve.edits.pull_requests import target_branch
+    from reprieve.ingest.origin import find_origin
+    from reprieve.release.sweep import SweepRequest, sweep, wording
+    from reprieve.release.sweep.pull_request import propose_releases
+    from reprieve.release.trials.schedule import TrialOptions
+    from reprieve.release.trials.site import open_site
 
     project = Project.find(waives_file)
     project.config = options.with_runner(options.for_trials(project.config, timeout, pytest_args), runner)
     seconds = options.duration("--budget", budget, project.config.sweep_seconds)
-    request = Request(seconds, Plan(seed=seed, diagnose=False), apply, relink)
+    request = SweepRequest(seconds, TrialOptions(seed=seed, diagnose=False), apply, relink)
     rule, proposed = project.rule(max_rate, confidence), None
     with stoppable(), proposing.forge_if(open_pr, project) as forge:
         base = target_branch(project, find_origin(project).branch) if forge else ""
@@ -70,7 +70,7 @@ def command(
     raise typer.Exit(output.FINE if result.is_whole else output.INCONCLUSIVE)
 
 
-def _show_json(result: "Sweep", proposed: "Proposed | None") -> None:
+def _show_json(result: "Sweep", proposed: "ProposedEdit | None") -> None:
     fields = ("decision", "route", "runs", "failures", "runs_needed", "signs", "freed")
     waivers = [
         output.entry_json(waiver.line)

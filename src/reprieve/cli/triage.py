@@ -5,12 +5,12 @@ import typer
 from reprieve.cli import options, origin, output, proposing
 from reprieve.cli.options import Format
 from reprieve.errors import ReprieveError
+from reprieve.project import Project
 from reprieve.waivers.render import render_line
-from reprieve.workflows.project import Project
 
 if TYPE_CHECKING:
-    from reprieve.workflows.proposing import Proposed
-    from reprieve.workflows.triage import Triage
+    from reprieve.edits.pull_requests import ProposedEdit
+    from reprieve.triage import Triage
 
 
 def command(
@@ -41,9 +41,9 @@ def command(
 
     Exits 1 if a failure remains that no waiver covers, or if a report is incomplete.
     """
-    from reprieve.workflows import triage
-    from reprieve.workflows.proposing import target_branch
-    from reprieve.workflows.triage.pull_request import propose_waivers
+    from reprieve import triage
+    from reprieve.edits.pull_requests import target_branch
+    from reprieve.triage.publishing import propose_waivers
 
     if apply and not bug and not file_bugs and not open_pr:
         raise ReprieveError("--apply needs --bug REF, or --bug GROUP=REF for each group to waive, or --file-bugs")
@@ -52,7 +52,7 @@ def command(
     proposed = None
     with proposing.forge_if(open_pr, project) as forge:
         base = target_branch(project, choice.origin.branch) if forge else ""
-        request = triage.Request(choice, bug or (), not no_outage, file_bugs or open_pr, allow_many)
+        request = triage.TriageRequest(choice, bug or (), not no_outage, file_bugs or open_pr, allow_many)
         result = triage.triage(project, request)
         try:
             if forge:
@@ -71,8 +71,8 @@ def command(
     raise typer.Exit(output.FINDINGS if result.uncovered or result.incomplete else output.FINE)
 
 
-def _show(result: "Triage", proposed: "Proposed | None", form: Format) -> None:
-    from reprieve.workflows.triage import wording
+def _show(result: "Triage", proposed: "ProposedEdit | None", form: Format) -> None:
+    from reprieve.triage import wording
 
     if form is Format.JSON:
         _show_json(result, proposed)
@@ -84,7 +84,7 @@ def _show(result: "Triage", proposed: "Proposed | None", form: Format) -> None:
 
 
 def _build_of(result: "Triage") -> str:
-    from reprieve.workflows.origin import build_number
+    from reprieve.ingest.origin import build_number
 
     commits = (report.commit_sha[:10] for report in result.reports if report.commit_sha)
     return str(build_number() or next(commits, "run"))
@@ -116,7 +116,7 @@ def groups_json(result: "Triage") -> list[dict[str, object]]:
     ]
 
 
-def _show_json(result: "Triage", proposed: "Proposed | None") -> None:
+def _show_json(result: "Triage", proposed: "ProposedEdit | None") -> None:
     output.show_json(
         groups=groups_json(result),
         flaky=result.flaky,

@@ -3,9 +3,10 @@ from typing import Annotated
 import typer
 
 from reprieve.cli import options, output
-from reprieve.errors import ReprieveError, counted, place
-from reprieve.workflows.project import Project
-from reprieve.workflows.unwaive import unwaive
+from reprieve.edits.unwaive import unwaive
+from reprieve.errors import ReprieveError, place
+from reprieve.project import Project
+from reprieve.text import counted
 
 
 def command(

@@ -6,18 +6,19 @@ import typer
 
 from reprieve.cli import options, output
 from reprieve.cli.progress import progress, stoppable
-from reprieve.errors import ReprieveError, counted, place
-from reprieve.evidence.release import Verdict
+from reprieve.errors import ReprieveError, place
+from reprieve.evidence.release import Health
 from reprieve.machine import Machine
+from reprieve.project import Project
+from reprieve.release.ledger import describe_standing
+from reprieve.release.trials.readings import Diagnosis, TrialRecord
+from reprieve.release.trials.schedule import TrialOptions
+from reprieve.release.trials.site import open_site
+from reprieve.release.verify import Verification, verify
+from reprieve.text import counted
 from reprieve.waivers.entry import Entry
-from reprieve.workflows.project import Project
-from reprieve.workflows.proof.record import Diagnosis, Record
-from reprieve.workflows.proof.schedule import Plan
-from reprieve.workflows.proof.site import open_site
-from reprieve.workflows.proof.wording import describe_standing
-from reprieve.workflows.verify import Verification, verify
 
-_COLOURS = {Verdict.HEALTHY: "green", Verdict.FAILING: "red", Verdict.INCONCLUSIVE: "yellow"}
+_COLOURS = {Health.HEALTHY: "green", Health.FAILING: "red", Health.INCONCLUSIVE: "yellow"}
 
 
 def command(
@@ -49,7 +50,7 @@ def command(
     project = Project.find(waives_file)
     project.config = options.with_runner(options.for_trials(project.config, timeout, pytest_args), runner)
     targets = [project.target(test) for test in tests or ()]
-    rule, plan = project.rule(max_rate, confidence), Plan(runs, isolate, keep_going, seed)
+    rule, plan = project.rule(max_rate, confidence), TrialOptions(runs, isolate, keep_going, seed)
     with (
         stoppable(),
         open_site(project, options.optional_platform(platform), jobs) as site,
@@ -64,9 +65,9 @@ def command(
     else:
         _show(result, machine)
     verdicts = {result.verdict(record) for record in result.records}
-    if Verdict.FAILING in verdicts:
+    if Health.FAILING in verdicts:
         raise typer.Exit(output.FINDINGS)
-    raise typer.Exit(output.FINE if verdicts == {Verdict.HEALTHY} and result.release else output.INCONCLUSIVE)
+    raise typer.Exit(output.FINE if verdicts == {Health.HEALTHY} and result.release else output.INCONCLUSIVE)
 
 
 def _refuse_other_platforms(targets: list[Entry], machine: Machine) -> None:
@@ -84,14 +85,14 @@ def _show(result: Verification, machine: Machine) -> None:
             output.say(f"{'':<14}{line}")
     count = Counter(map(result.verdict, result.records))
     output.say()
-    output.say(", ".join(f"{count[verdict]} {verdict}" for verdict in Verdict) + f" on {machine.label}")
+    output.say(", ".join(f"{count[verdict]} {verdict}" for verdict in Health) + f" on {machine.label}")
     if result.release and result.release.edit.removed:
         path = place(result.release.edit.document.path)
         output.say(f"Updated {path}:" if result.release.is_applied else f"--apply would change {path}:")
         output.show_edit(result.release.edit)
 
 
-def _explain(result: Verification, record: Record) -> list[str]:
+def _explain(result: Verification, record: TrialRecord) -> list[str]:
     rule, lines = result.rule, []
     if record.runs:
         bound = f"{100 * rule.bound(record.failures, record.runs):.3g}%"
@@ -111,7 +112,7 @@ def _explain(result: Verification, record: Record) -> list[str]:
     return lines
 
 
-def _diagnosis(record: Record) -> list[str]:
+def _diagnosis(record: TrialRecord) -> list[str]:
     if record.diagnosis is None:
         return []
     if record.diagnosis is Diagnosis.POLLUTED:

@@ -5,12 +5,13 @@ from typing import Annotated
 import typer
 
 from reprieve.cli import options, output
-from reprieve.errors import ReprieveError, counted, place
+from reprieve.edits.waive import WaiverTerms, still_there, waive
+from reprieve.errors import ReprieveError, place
+from reprieve.project import Project
 from reprieve.suite import id_lists
+from reprieve.text import counted
 from reprieve.waivers.entry import SKIP, XFAIL, Entry, UnreadableLine
 from reprieve.waivers.fields import read_date
-from reprieve.workflows.project import Project
-from reprieve.workflows.waive import Terms, still_there, waive
 
 
 def command(
@@ -36,7 +37,9 @@ def command(
         raise ReprieveError("name the tests to waive, or give --last-failed or --from FILE")
     project = Project.find(waives_file)
     platforms = tuple(map(options.platform_name, platform or ()))
-    terms = Terms(bug, platforms, XFAIL if xfail else SKIP, match, owner, date.today(), _date(until), permanent or None)
+    terms = WaiverTerms(
+        bug, platforms, XFAIL if xfail else SKIP, match, owner, date.today(), _date(until), permanent or None
+    )
     targets = [project.target(test) for test in tests or ()]
     if last_failed:
         targets += still_there(project, id_lists.last_failed(project.here, project.config.folder, project.roots))

@@ -5,13 +5,13 @@ from typing import Annotated
 import typer
 
 from reprieve.cli import options, output
-from reprieve.errors import ReprieveError, counted, place
+from reprieve.edits.why import Effect, LineEffect, ResultSummary, record_of, why
+from reprieve.errors import ReprieveError, place
 from reprieve.machine import Machine
+from reprieve.project import Project, nearest_line
+from reprieve.text import counted
 from reprieve.waivers.document import Document, load_waivers
 from reprieve.waivers.entry import Entry
-from reprieve.workflows.project import Project, nearest_line
-from reprieve.workflows.records import TestRecord, record_of
-from reprieve.workflows.why import Effect, Finding, why
 
 _EFFECTS = {
     Effect.APPLIES: "applies here",
@@ -66,7 +66,7 @@ def command(
 def _stages(project: Project, target: Entry) -> list[str] | None:
     if not project.config.stage_files():
         return None
-    from reprieve.workflows.stages import stages_running
+    from reprieve.pipeline.stages import stages_running
 
     try:
         return [stage.name for stage in stages_running(project, target)]
@@ -75,7 +75,7 @@ def _stages(project: Project, target: Entry) -> list[str] | None:
         return None
 
 
-def _show_record(record: TestRecord) -> None:
+def _show_record(record: ResultSummary) -> None:
     output.say()
     for platform, counts in record.platforms.items():
         tally = ", ".join(f"{count:,} {name}" for name, count in counts.items())
@@ -90,7 +90,7 @@ def _show_record(record: TestRecord) -> None:
             )
 
 
-def _status(is_waived: bool, findings: list[Finding]) -> str:
+def _status(is_waived: bool, findings: list[LineEffect]) -> str:
     effects = {found.effect for found in findings}
     if is_waived:
         return "is waived here"
@@ -101,7 +101,7 @@ def _status(is_waived: bool, findings: list[Finding]) -> str:
     return "is not waived here" if findings else "is not waived"
 
 
-def _show(document: Document, found: Finding) -> None:
+def _show(document: Document, found: LineEffect) -> None:
     entry, today = found.entry, date.today()
     output.say()
     output.say(f"{place(document.path, entry.line)} {_EFFECTS[found.effect]}:")
@@ -114,6 +114,6 @@ def _show(document: Document, found: Finding) -> None:
         output.say(f"  written by {commit.author} on {commit.day} in {commit.sha[:10]}: {commit.subject}")
 
 
-def _as_json(found: Finding) -> dict[str, object]:
+def _as_json(found: LineEffect) -> dict[str, object]:
     commit = found.commit._asdict() if found.commit else None
     return output.entry_json(found.entry) | {"effect": found.effect, "commit": commit}

@@ -24,10 +24,10 @@ from reprieve.config.policies import (
     TriagePolicy,
 )
 from reprieve.config.schema import ANY_KEY, SCHEMA, Schema
-from reprieve.errors import ReprieveError, excerpt
-from reprieve.hardware import with_ranges
-from reprieve.suggest import did_you_mean
-from reprieve.textfile import TextFile
+from reprieve.errors import ReprieveError
+from reprieve.files import TextFile
+from reprieve.machine.models import with_ranges
+from reprieve.text import did_you_mean, excerpt
 
 
 def read_config(path: Path) -> Config | None:

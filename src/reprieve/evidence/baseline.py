@@ -13,7 +13,7 @@ _USUAL_SPIKES, _WORST_SPIKE, _SPIKE_MARGIN = 5, 0.25, 1.25
 LASTING = 3  # alarms in a row that are a change of level, and never noise
 
 
-class Gate(NamedTuple):
+class Threshold(NamedTuple):
     baseline: float
     tolerance: float  # a share of the baseline
     sign: int  # 1 where higher values are worse, and -1 where lower ones are
@@ -49,13 +49,13 @@ class Baseline(Protocol):
 
     def accept(self, level: float) -> None: ...
 
-    def gate(self, time: float, *, after_merge: bool) -> Gate | None:
+    def gate(self, time: float, *, after_merge: bool) -> Threshold | None:
         """None while there is too little history."""
 
-    def is_known(self, value: float, gate: Gate) -> bool:
+    def is_known(self, value: float, gate: Threshold) -> bool:
         """Whether the main branch already has the regression that `value` shows."""
 
-    def drift(self) -> Gate | None:
+    def drift(self) -> Threshold | None:
         """The last accepted level, if the baseline has crept past its limit."""
 
 
@@ -119,34 +119,34 @@ class NoiseBaseline:
         self._window.clear()
         self._window.append(level)
 
-    def gate(self, time: float, *, after_merge: bool) -> Gate | None:
-        level = self._level() or (self.pin and Gate(self.pin.value, 0, self._sign))
+    def gate(self, time: float, *, after_merge: bool) -> Threshold | None:
+        level = self._level() or (self.pin and Threshold(self.pin.value, 0, self._sign))
         return self._gate(level, allows_spikes=True, after_merge=after_merge) if level else None
 
-    def is_known(self, value: float, gate: Gate) -> bool:
+    def is_known(self, value: float, gate: Threshold) -> bool:
         if not self._strays:
             return False
-        level = Gate(median(self._strays), 0, self._sign)
+        level = Threshold(median(self._strays), 0, self._sign)
         return not level._replace(tolerance=self._tolerance(level)).fails(value)
 
-    def drift(self) -> Gate | None:
+    def drift(self) -> Threshold | None:
         if self.pin or (level := self._level()) is None:
             return None
-        start = Gate(median(self._first) if self._accepted is None else self._accepted, 0, self._sign)
+        start = Threshold(median(self._first) if self._accepted is None else self._accepted, 0, self._sign)
         gate = start._replace(tolerance=max(self._least(start), _SIGMAS_OF_DRIFT * self._noise.sigma()))
         return gate if gate.fails(level.baseline) else None
 
-    def _level(self) -> Gate | None:
+    def _level(self) -> Threshold | None:
         has_level = self._accepted is not None or len(self._window) >= self._min_history
-        return Gate(median(self._window), 0, self._sign) if has_level else None
+        return Threshold(median(self._window), 0, self._sign) if has_level else None
 
-    def _least(self, level: Gate) -> float:
+    def _least(self, level: Threshold) -> float:
         return self._min_change if level.baseline else 0
 
-    def _tolerance(self, level: Gate) -> float:
+    def _tolerance(self, level: Threshold) -> float:
         return max(self._least(level), _SIGMAS * self._noise.sigma())
 
-    def _gate(self, level: Gate, *, allows_spikes: bool, after_merge: bool = True) -> Gate:
+    def _gate(self, level: Threshold, *, allows_spikes: bool, after_merge: bool = True) -> Threshold:
         tolerance = self._tolerance(level)
         if len(self._strays) >= LASTING and not self.pin:
             # Or one lucky value would end a regression that lies near the limit.
@@ -154,5 +154,5 @@ class NoiseBaseline:
         elif allows_spikes:
             tolerance = max(tolerance, _SPIKE_MARGIN * self._noise.spike())
         if self.pin:
-            return Gate(self.pin.value, self.pin.tolerance_or(tolerance, after_merge=after_merge), self._sign)
+            return Threshold(self.pin.value, self.pin.tolerance_or(tolerance, after_merge=after_merge), self._sign)
         return level._replace(tolerance=tolerance)

@@ -10,7 +10,7 @@ _PRIOR_OF_A_WRONG_START = 0.05
 _DOUBT_THAT_MOVES_ON = 0.3
 
 
-class Finding(NamedTuple):
+class Estimate(NamedTuple):
     """The first failing position is one of `first` to `last`; they differ only where positions cannot run."""
 
     first: int
@@ -42,11 +42,11 @@ class Bisection:
         self._weigh()
         return self._rate
 
-    def finding(self) -> Finding:
-        chances, first, best = self._weigh(), 0, Finding(0, 0, -1)
+    def finding(self) -> Estimate:
+        chances, first, best = self._weigh(), 0, Estimate(0, 0, -1)
         for last in range(len(chances)):
             if last not in self.skipped or last == len(chances) - 1:
-                best = max(best, Finding(first, last, sum(chances[first : last + 1])), key=lambda one: one.chance)
+                best = max(best, Estimate(first, last, sum(chances[first : last + 1])), key=lambda one: one.chance)
                 first = last + 1
         return best
 

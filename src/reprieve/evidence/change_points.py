@@ -12,7 +12,7 @@ _PENALTY = 10  # times the logarithm of the length; well above BIC's 2, as real 
 _SIGMA_PER_STEP = 1.048  # from the median step between neighbours, for normal noise
 
 
-class Change(NamedTuple):
+class ChangePoint(NamedTuple):
     position: int  # of the first value at the new level
     before: float
     after: float
@@ -26,7 +26,7 @@ def can_find_changes() -> bool:
     return find_spec("ruptures") is not None
 
 
-def find_changes(values: Sequence[float], least: float) -> list[Change]:
+def find_changes(values: Sequence[float], least: float) -> list[ChangePoint]:
     """Those of at least the share `least`."""
     if len(values) < 2 * _SHORTEST or min(values) == max(values):
         return []
@@ -43,7 +43,7 @@ def find_changes(values: Sequence[float], least: float) -> list[Change]:
     edges = [0, *map(int, search.predict(pen=_PENALTY * log(len(values))))]
     while True:
         levels = [median(values[start:end]) for start, end in pairwise(edges)]
-        changes = [Change(edge, *pair) for edge, pair in zip(edges[1:], pairwise(levels), strict=False)]
+        changes = [ChangePoint(edge, *pair) for edge, pair in zip(edges[1:], pairwise(levels), strict=False)]
         smallest = min(changes, key=lambda change: abs(change.size), default=None)
         if smallest is None or abs(smallest.size) >= least:
             return changes

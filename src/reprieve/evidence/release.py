@@ -16,7 +16,7 @@ _FIRST_ATTEMPT, _LATER_ATTEMPTS, _FIXED_ROUTE = 0.80, 0.19, 0.01
 _WARM_UP = 0.6
 
 
-class Verdict(StrEnum):
+class Health(StrEnum):
     HEALTHY = "healthy"
     FAILING = "failing"
     INCONCLUSIVE = "inconclusive"

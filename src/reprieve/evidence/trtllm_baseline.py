@@ -3,7 +3,7 @@
 from collections import deque
 from statistics import fmean, quantiles
 
-from reprieve.evidence.baseline import Gate, Pin
+from reprieve.evidence.baseline import Pin, Threshold
 
 _DAY, _DAYS, _MOST_VALUES, _SMOOTHED_DAYS = 86400, 90, 5000, 3
 _BEFORE_MERGE, _AFTER_MERGE = 0.10, 0.05
@@ -24,14 +24,14 @@ class TrtllmBaseline:
         self._accepted = level
         self._values.clear()
 
-    def gate(self, time: float, *, after_merge: bool) -> Gate | None:
+    def gate(self, time: float, *, after_merge: bool) -> Threshold | None:
         tolerance = _AFTER_MERGE if after_merge else _BEFORE_MERGE
         if self.pin:
-            return Gate(self.pin.value, self.pin.tolerance_or(tolerance, after_merge=after_merge), self._sign)
+            return Threshold(self.pin.value, self.pin.tolerance_or(tolerance, after_merge=after_merge), self._sign)
         level = self._level(time) if self._values else self._accepted
-        return None if level is None else Gate(level, tolerance, self._sign)
+        return None if level is None else Threshold(level, tolerance, self._sign)
 
-    def is_known(self, value: float, gate: Gate) -> bool:
+    def is_known(self, value: float, gate: Threshold) -> bool:
         return bool(self._values) and gate.fails(self._values[-1][1])
 
     def drift(self) -> None:

@@ -29,7 +29,7 @@ class Comment(NamedTuple):
     is_edited: bool
 
 
-class Verdict(NamedTuple):
+class ReviewVerdict(NamedTuple):
     """A reviewer's standing word on a pull request."""
 
     id: int
@@ -37,7 +37,7 @@ class Verdict(NamedTuple):
     approves: bool
 
 
-class Status(NamedTuple):
+class CommitStatus(NamedTuple):
     context: str
     state: StatusState
     description: str
@@ -69,14 +69,14 @@ class Forge(Protocol):
 
     def edit_comment(self, comment: int, body: str) -> None: ...
 
-    def set_status(self, commit: str, status: Status) -> None: ...
+    def set_status(self, commit: str, status: CommitStatus) -> None: ...
 
     def can_write(self, login: str) -> bool: ...
 
     def is_in_team(self, team: str, login: str) -> bool:
         """`team` is ORGANISATION/NAME."""
 
-    def verdicts(self, number: int) -> list[Verdict]: ...
+    def verdicts(self, number: int) -> list[ReviewVerdict]: ...
 
     def who_labelled(self, number: int, label: str) -> str | None:
         """Who added the label last."""

@@ -9,7 +9,7 @@ from contextlib import closing
 from reprieve import git
 from reprieve.config import Config
 from reprieve.errors import ReprieveError
-from reprieve.rest import Api
+from reprieve.forges.rest import Api
 
 GITHUB = "https://github.com"
 TOKEN_VARIABLE, APP_ID_VARIABLE, APP_KEY_VARIABLE = "REPRIEVE_FORGE_TOKEN", "REPRIEVE_APP_ID", "REPRIEVE_APP_KEY"

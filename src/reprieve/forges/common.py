@@ -7,10 +7,10 @@ from functools import cache
 from typing import Any
 from urllib.parse import quote
 
-from reprieve.forges import Comment, Pull, Status, Verdict
+from reprieve.forges import Comment, CommitStatus, Pull, ReviewVerdict
 from reprieve.forges.access import Token, api_for, page_size
+from reprieve.forges.rest import Refused
 from reprieve.markdown import fit
-from reprieve.rest import Refused
 
 _MAX_TITLE, _MAX_DESCRIPTION = 250, 140
 _WORDS = {"APPROVED": True, "CHANGES_REQUESTED": False, "REQUEST_CHANGES": False}
@@ -65,7 +65,7 @@ class RestForge:
     def edit_comment(self, comment: int, body: str) -> None:
         self._api.send("PATCH", f"{self._path}/issues/comments/{comment}", {"body": fit(body)})
 
-    def set_status(self, commit: str, status: Status) -> None:
+    def set_status(self, commit: str, status: CommitStatus) -> None:
         # GitHub refuses a description with a character of four bytes.
         words = "".join(c if ord(c) < 0x10000 else "?" for c in " ".join(status.description.split()))
         words = words if len(words) <= _MAX_DESCRIPTION else words[: _MAX_DESCRIPTION - 3] + "..."
@@ -78,14 +78,14 @@ class RestForge:
         found = self._get_if_there(f"{self._path}/collaborators/{segment(login)}/permission")
         return found is not None and found["permission"] in ("write", "admin", "owner")
 
-    def verdicts(self, number: int) -> list[Verdict]:
-        latest: dict[str, Verdict | None] = {}
+    def verdicts(self, number: int) -> list[ReviewVerdict]:
+        latest: dict[str, ReviewVerdict | None] = {}
         for review in self._api.pages(f"{self._path}/pulls/{number}/reviews", **self._page):
             who = login_of(review.get("user"))
             if review["state"] == "DISMISSED" or review.get("dismissed"):
                 latest[who] = None
             elif review["state"] in _WORDS:
-                latest[who] = Verdict(review["id"], who, _WORDS[review["state"]])
+                latest[who] = ReviewVerdict(review["id"], who, _WORDS[review["state"]])
         return list(filter(None, latest.values()))
 
     def close(self) -> None:

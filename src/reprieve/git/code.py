@@ -19,6 +19,7 @@ class Code:
 
     def __init__(self, folder: Path, waivers: Path) -> None:
         top = ask_git(folder, "rev-parse", "--show-toplevel")
+        self.folder = folder
         self.top = Path(top) if top else None
         real = waivers.resolve()
         self.list_name = real.relative_to(top).as_posix() if top and real.is_relative_to(top) else None

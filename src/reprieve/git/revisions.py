@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from reprieve.errors import ReprieveError, excerpt
+from reprieve.errors import ReprieveError
 from reprieve.git import ask_git, run_git
+from reprieve.text import excerpt
 
 UNSHALLOW = "run `git fetch --unshallow`, or check out with fetch-depth: 0"
 

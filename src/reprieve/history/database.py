@@ -10,8 +10,8 @@ from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, inspect
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from reprieve.errors import ReprieveError, place
+from reprieve.files import state_folder
 from reprieve.history.schema import REVISION, VERSION_TABLE, metadata
-from reprieve.storage import state_folder
 
 _LOCK_WAIT_SECONDS = 600
 _WRITERS_LOCK = 0x7265707269657665  # "reprieve"

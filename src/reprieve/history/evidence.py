@@ -35,7 +35,7 @@ class Row(NamedTuple):
     only_measures: bool
 
 
-class Released(NamedTuple):
+class StoredRelease(NamedTuple):
     test: str
     platform: str
     time: float
@@ -66,13 +66,13 @@ def is_empty(database: Database) -> bool:
     return database.connection.scalar(select(reports.c.id).limit(1)) is None
 
 
-def releases_of(database: Database, test: str) -> list[Released]:
+def releases_of(database: Database, test: str) -> list[StoredRelease]:
     """Oldest first."""
-    query = select(*(releases.c[name] for name in Released._fields)).where(releases.c.test == test)
-    return [Released(*row) for row in database.connection.execute(query.order_by(releases.c.id))]
+    query = select(*(releases.c[name] for name in StoredRelease._fields)).where(releases.c.test == test)
+    return [StoredRelease(*row) for row in database.connection.execute(query.order_by(releases.c.id))]
 
 
-def add_releases(database: Database, released: Iterable[Released]) -> None:
+def add_releases(database: Database, released: Iterable[StoredRelease]) -> None:
     if rows := [one._asdict() for one in released]:
         with database.writing() as connection:
             connection.execute(insert(releases), rows)

@@ -26,7 +26,7 @@ _DURATIONS = f"""
 Outcomes = dict[str, tuple[str, str, int]]
 
 
-class StageRun(NamedTuple):
+class StoredStage(NamedTuple):
     pipeline: int
     name: str
     family_key: str
@@ -69,29 +69,29 @@ def unended_pipeline_of(database: Database, run: int) -> int | None:
     return number
 
 
-def add_stage_run(database: Database, run: StageRun, detail: str) -> None:
+def add_stage_run(database: Database, run: StoredStage, detail: str) -> None:
     row = run._asdict() | {"outcomes": zlib.compress(json.dumps(run.outcomes).encode(), 1), "detail": detail}
     with database.writing() as connection:
         connection.execute(insert(stage_runs).values(row))
 
 
-def stage_runs_on(database: Database, tree: str) -> list[StageRun]:
+def stage_runs_on(database: Database, tree: str) -> list[StoredStage]:
     return _stage_runs(database, pipelines.c.tree == tree)
 
 
-def stage_runs_at(database: Database, commits: Sequence[str]) -> list[StageRun]:
+def stage_runs_at(database: Database, commits: Sequence[str]) -> list[StoredStage]:
     return _stage_runs(database, pipelines.c.commit_sha.in_(commits))
 
 
-def _stage_runs(database: Database, condition: ColumnElement[bool]) -> list[StageRun]:
+def _stage_runs(database: Database, condition: ColumnElement[bool]) -> list[StoredStage]:
     """Oldest first."""
     query = (
-        select(*(stage_runs.c[name] for name in StageRun._fields))
+        select(*(stage_runs.c[name] for name in StoredStage._fields))
         .join_from(stage_runs, pipelines, pipelines.c.id == stage_runs.c.pipeline)
         .where(condition)
         .order_by(stage_runs.c.id)
     )
-    found = [StageRun(*row) for row in database.connection.execute(query)]
+    found = [StoredStage(*row) for row in database.connection.execute(query)]
     return [run._replace(outcomes=unpack_outcomes(run.outcomes)) for run in found]
 
 

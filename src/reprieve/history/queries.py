@@ -53,7 +53,7 @@ class StoredReport:
 
 
 @dataclass(frozen=True)
-class Error:
+class FailedAttempt:
     """An attempt that ended in an error."""
 
     report: StoredReport
@@ -98,7 +98,7 @@ class History:
     def reports_of_commit(self, commit: str) -> list[StoredReport]:
         return self._select_reports(reports.c.commit_sha.startswith(commit, autoescape=True) & ~reports.c.is_trial)
 
-    def errors_in(self, report: StoredReport) -> list[Error]:
+    def errors_in(self, report: StoredReport) -> list[FailedAttempt]:
         columns = (attempts.c.position, tests.c.name, tests.c.is_node_id, attempts.c.outcome, results.c.outcome)
         query = (
             select(*columns, attempts.c.culprit, *_FAILURE)
@@ -109,7 +109,7 @@ class History:
             .order_by(attempts.c.position)
         )
         return [
-            Error(report, position, test, is_node_id, outcome, result, Failure(*failure), culprit)
+            FailedAttempt(report, position, test, is_node_id, outcome, result, Failure(*failure), culprit)
             for position, test, is_node_id, outcome, result, culprit, *failure in self._run(query)
         ]
 

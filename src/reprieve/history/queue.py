@@ -9,14 +9,14 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
 from reprieve.history.database import Pool
-from reprieve.history.requests import ACTIVE, Lane, Phase, Request, Verb
+from reprieve.history.requests import ACTIVE, BotRequest, Lane, Phase, Verb
 from reprieve.history.schema import heads, lanes, pipelines, requests
 
-_COLUMNS = [requests.c[one.name] for one in fields(Request)]
+_COLUMNS = [requests.c[one.name] for one in fields(BotRequest)]
 _INSTALLED = "installed"
 
 
-class Queue:
+class RequestQueue:
     def __init__(self, pool: Pool, worker: str, lease_seconds: float, is_dead: Callable[[str], bool]) -> None:
         self._pool = pool
         self._worker = worker
@@ -44,7 +44,7 @@ class Queue:
             for lane, commit, moment in seen:
                 _note_head(connection, lane, commit, moment)
 
-    def add(self, request: Request, per_minute: int | None = None) -> Request:
+    def add(self, request: BotRequest, per_minute: int | None = None) -> BotRequest:
         """The stored request with that key: this one, unless it was there before."""
         with self._pool.writing() as connection:
             if found := _select(connection, requests.c.key == request.key):
@@ -61,7 +61,7 @@ class Queue:
             _poke(connection, request.lane)
         return request
 
-    def in_lane(self, lane: str, most: int = 1000) -> list[Request]:
+    def in_lane(self, lane: str, most: int = 1000) -> list[BotRequest]:
         """The newest, and all that have not been answered; oldest first."""
         own = requests.c.lane == lane
         newest = (
@@ -73,7 +73,7 @@ class Queue:
         with self._pool.reading() as connection:
             return _select(connection, own & (requests.c.id.in_(newest) | (requests.c.published < requests.c.version)))
 
-    def settle(self, request: Request, aborted: Iterable[Request] = (), why: str = "") -> None:
+    def settle(self, request: BotRequest, aborted: Iterable[BotRequest] = (), why: str = "") -> None:
         """Store what became of a request, and abort others, at one stroke."""
         with self._pool.writing() as connection:
             _abort(connection, aborted, why)
@@ -85,18 +85,18 @@ class Queue:
             }
             _change(connection, request.id, **values, detail=json.dumps(request.detail))
 
-    def abort(self, request: Request, why: str) -> None:
+    def abort(self, request: BotRequest, why: str) -> None:
         with self._pool.writing() as connection:
             _abort(connection, [request], why)
 
-    def mark_published(self, request: Request) -> None:
+    def mark_published(self, request: BotRequest) -> None:
         with self._pool.writing() as connection:
             connection.execute(update(requests).where(requests.c.id == request.id).values(published=request.version))
 
-    def take_job(self, verbs: Iterable[Verb]) -> Request | None:
+    def take_job(self, verbs: Iterable[Verb]) -> BotRequest | None:
         """The most urgent that waits, or whose worker is gone. A lane runs one such job at a time."""
 
-        def find(connection: Connection) -> Request | None:
+        def find(connection: Connection) -> BotRequest | None:
             wanted = requests.c.verb.in_(list(verbs)) & requests.c.phase.in_(ACTIVE)
             order = (requests.c.is_urgent.desc(), requests.c.id)
             rows = connection.execute(
@@ -123,12 +123,12 @@ class Queue:
                 _poke(connection, request.lane)
         return request
 
-    def is_mine(self, request: Request) -> bool:
+    def is_mine(self, request: BotRequest) -> bool:
         """False once it has been aborted, or taken over."""
         with self._pool.reading() as connection:
             return bool(_select(connection, self._holds(request) & (requests.c.phase == Phase.RUNNING)))
 
-    def report(self, request: Request, detail: dict[str, Any], phase: Phase = Phase.RUNNING) -> None:
+    def report(self, request: BotRequest, detail: dict[str, Any], phase: Phase = Phase.RUNNING) -> None:
         """From the worker that runs the job. One that was aborted stays so. To queue it again is not a try."""
         with self._pool.writing() as connection:
             for found in _select(connection, self._holds(request)):
@@ -199,28 +199,28 @@ class Queue:
                     update(table).where(table.c.worker == self._worker).values(lease=time.time() + self._lease)
                 )
 
-    def _holds(self, request: Request) -> ColumnElement[bool]:
+    def _holds(self, request: BotRequest) -> ColumnElement[bool]:
         return (requests.c.id == request.id) & (requests.c.worker == self._worker)
 
     def _is_free(self, worker: str | None, lease: float | None) -> bool:
         return worker is None or (worker != self._worker and ((lease or 0) < time.time() or self._is_dead(worker)))
 
 
-def _select(connection: Connection, condition: ColumnElement[bool]) -> list[Request]:
+def _select(connection: Connection, condition: ColumnElement[bool]) -> list[BotRequest]:
     rows = connection.execute(select(*_COLUMNS).where(condition).order_by(requests.c.id))
-    return [Request(**row._asdict() | {"detail": json.loads(row.detail)}) for row in rows]
+    return [BotRequest(**row._asdict() | {"detail": json.loads(row.detail)}) for row in rows]
 
 
 def _change(connection: Connection, number: int, **values: object) -> None:
     connection.execute(update(requests).where(requests.c.id == number).values(**values, version=requests.c.version + 1))
 
 
-def _abort(connection: Connection, some: Iterable[Request], why: str) -> None:
+def _abort(connection: Connection, some: Iterable[BotRequest], why: str) -> None:
     for found in _select(connection, requests.c.id.in_([one.id for one in some]) & requests.c.phase.in_(ACTIVE)):
         _change(connection, found.id, phase=Phase.ABORTED, detail=json.dumps(found.detail | {"aborted": why}))
 
 
-def _new_pipeline(connection: Connection, request: Request) -> int:
+def _new_pipeline(connection: Connection, request: BotRequest) -> int:
     """Made with its request, so that one command has one pipeline however often it is resumed."""
     row = {"time": time.time(), "commit_sha": request.commit_sha, "flags": "", "last_report": 0, "is_complete": False}
     return int(connection.execute(insert(pipelines).values(row).returning(pipelines.c.id)).scalar_one())

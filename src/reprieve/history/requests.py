@@ -32,7 +32,7 @@ ACTIVE = (Phase.QUEUED, Phase.RUNNING)
 
 
 @dataclass
-class Request:
+class BotRequest:
     key: str
     lane: str
     verb: str

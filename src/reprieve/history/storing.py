@@ -81,7 +81,7 @@ class Origin:
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoreReceipt:
     id: int
     run: int
     is_new: bool
@@ -103,7 +103,7 @@ class Store:
         for table, columns in _SCRATCH.items():
             database.connection.exec_driver_sql(f"CREATE TEMPORARY TABLE IF NOT EXISTS {table} ({columns})")
 
-    def add(self, report: Report, origin: Origin, *, hash_seed: int | None = None) -> Stored:
+    def add(self, report: Report, origin: Origin, *, hash_seed: int | None = None) -> StoreReceipt:
         """`hash_seed` marks a trial."""
         counts = self._stage(report)
         row: dict[str, Any] = _row(report, origin, counts) | {"is_trial": hash_seed is not None, "hash_seed": hash_seed}
@@ -121,7 +121,7 @@ class Store:
             if not connection.scalar(select(runs.c.run).filter_by(run=run, report=number)):
                 connection.execute(insert(runs).values(run=run, report=number))
         self.run = run
-        return Stored(number, run, old is None, counts, problem)
+        return StoreReceipt(number, run, old is None, counts, problem)
 
     def _stage(self, report: Report) -> dict[str, int]:
         poisoning = Poisoning(self._kinds)

@@ -62,9 +62,9 @@ def pytest_configure(config: pytest.Config) -> None:
     if config.option.help or config.option.version:
         return
     with _loading(config):
-        from reprieve.plugin.request import read_request
+        from reprieve.plugin.request import read_options
 
-        request = read_request(config)
+        request = read_options(config)
         if request.has_work:
             from reprieve.plugin.activation import activate
 

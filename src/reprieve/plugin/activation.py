@@ -4,26 +4,26 @@ from collections.abc import Callable
 
 import pytest
 
+from reprieve.files import TextFile
 from reprieve.machine import Machine
-from reprieve.plugin.naming import Names
-from reprieve.plugin.request import Request
+from reprieve.plugin.naming import NodeNames
+from reprieve.plugin.request import PluginOptions
 from reprieve.plugin.summary import Summary
-from reprieve.plugin.waiving import Waiving
-from reprieve.textfile import TextFile
+from reprieve.plugin.waiving import WaiverHooks
 from reprieve.waivers.document import waiver_document
 from reprieve.waivers.matching import Matcher
 
 
-def activate(config: pytest.Config, request: Request) -> Callable[[list[pytest.Item]], None] | None:
+def activate(config: pytest.Config, request: PluginOptions) -> Callable[[list[pytest.Item]], None] | None:
     """Register the parts. Returns the step that selects tests, if there is a list."""
     project, register = request.project, config.pluginmanager.register
     stage, _, id_prefix = request.prefix.partition("/")
     machine = Machine(project.platforms, request.platform, stage or None)
-    names = Names(project.roots, id_prefix)
+    names = NodeNames(project.roots, id_prefix)
     summary = Summary(machine)
     register(summary, "reprieve-summary")
 
-    waiving = Waiving(names, machine, summary)
+    waiving = WaiverHooks(names, machine, summary)
     register(waiving, "reprieve-waiving")
     if request.waivers:
         document = waiver_document(TextFile.read(request.waivers), project.matching)
@@ -40,14 +40,14 @@ def activate(config: pytest.Config, request: Request) -> Callable[[list[pytest.I
     selector = None
     if request.test_list:
         from reprieve.plugin.selecting import Selector
-        from reprieve.plugin.trial import Trial
+        from reprieve.plugin.trial import TrialHooks
 
         matching = "tree" if request.is_trial or (request.job and request.job["is_inline"]) else project.matching
         selector = Selector(config, request.test_list, matching, names, machine, summary)
         if request.is_trial:
-            register(Trial(selector, recorder), "reprieve-trial")
+            register(TrialHooks(selector, recorder), "reprieve-trial")
     if request.job and recorder:
-        from reprieve.plugin.job import Job
+        from reprieve.plugin.job import StageHooks
 
-        register(Job(request.job, project, names, machine, waiving, recorder, selector), "reprieve-job")
+        register(StageHooks(request.job, project, names, machine, waiving, recorder, selector), "reprieve-job")
     return selector.select if selector else None

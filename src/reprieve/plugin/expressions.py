@@ -7,7 +7,7 @@ import pytest
 from _pytest.mark import KeywordMatcher, MarkMatcher
 from _pytest.mark.expression import Expression
 
-from reprieve.errors import excerpt
+from reprieve.text import excerpt
 from reprieve.waivers.entry import Entry
 
 

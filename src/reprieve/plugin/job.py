@@ -9,18 +9,18 @@ import pytest
 
 from reprieve.config import Config
 from reprieve.config.policies import TriagePolicy
+from reprieve.files import TextFile
 from reprieve.machine import Machine
 from reprieve.plugin import marks
 from reprieve.plugin.expressions import selects
 from reprieve.plugin.hooks import Hooks
-from reprieve.plugin.naming import Names
+from reprieve.plugin.naming import NodeNames
 from reprieve.plugin.recorder import Recorder
 from reprieve.plugin.selecting import Selector
-from reprieve.plugin.waiving import LISTED_AS, Waiving
+from reprieve.plugin.waiving import LISTED_AS, WaiverHooks
 from reprieve.results.kinds import Kinds
 from reprieve.results.outcomes import Failure
 from reprieve.suite.stages.shards import assign
-from reprieve.textfile import TextFile
 from reprieve.waivers.document import Document, waiver_document
 from reprieve.waivers.entry import SKIP, Entry, Selection
 from reprieve.waivers.grammar import parse_line
@@ -29,14 +29,14 @@ from reprieve.waivers.matching import UNIT_TESTS, Matcher
 from reprieve.waivers.protection import is_weaker, protection
 
 
-class Job(Hooks):
+class StageHooks(Hooks):
     def __init__(
         self,
         job: dict[str, Any],
         project: Config,
-        names: Names,
+        names: NodeNames,
         machine: Machine,
-        waiving: Waiving,
+        waiving: WaiverHooks,
         recorder: Recorder,
         selector: Selector | None,
     ) -> None:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import pytest
 
-from reprieve.errors import place, printable
+from reprieve.errors import place
+from reprieve.text import printable
 from reprieve.waivers.entry import SKIP, UNSTABLE, XFAIL, Entry
 
 
-class Applied(NamedTuple):
+class AppliedLine(NamedTuple):
     entry: Entry
     path: Path
 
@@ -20,7 +21,7 @@ class Applied(NamedTuple):
         return place(self.path, self.entry.line)
 
 
-APPLIED = pytest.StashKey[Applied]()
+APPLIED = pytest.StashKey[AppliedLine]()
 TIMEOUT_MINUTES = pytest.StashKey[int]()
 
 
@@ -28,10 +29,10 @@ def apply_action(item: pytest.Item, entry: Entry, path: Path) -> None:
     if entry.action == UNSTABLE:
         add_registered_mark(item, "unstable", reason=entry.reason)
     elif entry.action == SKIP:
-        item.stash[APPLIED] = Applied(entry, path)
+        item.stash[APPLIED] = AppliedLine(entry, path)
         item.add_marker(_skip_mark(report_text(entry)), append=False)
     elif entry.action == XFAIL:
-        item.stash[APPLIED] = Applied(entry, path)
+        item.stash[APPLIED] = AppliedLine(entry, path)
         # pytest obeys the first xfail mark: ours, unless the test's own says that it must not run.
         must_not_run = any(not mark.kwargs.get("run", True) for mark in item.iter_markers("xfail"))
         item.add_marker(_xfail_mark(report_text(entry), entry.match), append=must_not_run)

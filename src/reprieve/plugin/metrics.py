@@ -4,9 +4,9 @@ from typing import Any
 
 import pytest
 
-from reprieve.errors import excerpt
 from reprieve.results import metrics
 from reprieve.results.metrics import Metric
+from reprieve.text import excerpt
 
 
 class MetricRecorder:

@@ -11,7 +11,7 @@ from reprieve.waivers.ids import file_of
 Node = pytest.Item | pytest.Collector
 
 
-class Names:
+class NodeNames:
     def __init__(self, roots: Sequence[Path], id_prefix: str) -> None:
         self.roots = Roots(roots)
         self._id_prefix = id_prefix.strip("/")

@@ -17,7 +17,7 @@ from reprieve.machine import Machine
 from reprieve.plugin import marks
 from reprieve.plugin.hooks import Hooks
 from reprieve.plugin.metrics import forget_metrics, measured_by
-from reprieve.plugin.naming import Names
+from reprieve.plugin.naming import NodeNames
 from reprieve.plugin.summary import Summary
 from reprieve.plugin.waiving import collection_error
 from reprieve.results.journal_writer import FORMAT, VERSION, JournalWriter
@@ -30,7 +30,7 @@ _OUTCOMES = ("passed", "xpassed", "skipped", "xfailed", "error", "failed")
 
 
 class Recorder(Hooks):
-    def __init__(self, config: pytest.Config, path: Path, names: Names, machine: Machine, summary: Summary) -> None:
+    def __init__(self, config: pytest.Config, path: Path, names: NodeNames, machine: Machine, summary: Summary) -> None:
         self._worker: str | None = getattr(config, "workerinput", {}).get("workerid")
         self._writer = JournalWriter(path, fresh=self._worker is None)
         self._names = names

@@ -10,7 +10,7 @@ from reprieve.config import Config, find_config
 from reprieve.plugin import flags
 
 
-class Request(NamedTuple):
+class PluginOptions(NamedTuple):
     project: Config
     waivers: Path | None
     test_list: Path | None
@@ -25,7 +25,7 @@ class Request(NamedTuple):
         return bool(self.waivers or self.test_list or self.journal)
 
 
-def read_request(config: pytest.Config) -> Request:
+def read_options(config: pytest.Config) -> PluginOptions:
     here = config.invocation_params.dir
     project = find_config(here)
     if not _is_set_up(project) and config.rootpath != project.folder:
@@ -38,7 +38,7 @@ def read_request(config: pytest.Config) -> Request:
     if config.option.reprieve_job:
         return _for_job(project, here / config.option.reprieve_job, here / journal)
     prefix = claimed.get(flags.TEST_PREFIX) or flags.owners_value(config, flags.TEST_PREFIX)
-    return Request(
+    return PluginOptions(
         project=project,
         waivers=None if trial or config.option.reprieve_no_waives else _waiver_file(config, project, claimed),
         test_list=here / test_list if test_list else None,
@@ -49,14 +49,16 @@ def read_request(config: pytest.Config) -> Request:
     )
 
 
-def _for_job(project: Config, path: Path, journal: Path) -> Request:
+def _for_job(project: Config, path: Path, journal: Path) -> PluginOptions:
     import json
 
-    from reprieve.textfile import read_bytes
+    from reprieve.files import read_bytes
 
     job = json.loads(read_bytes(path))
     test_list = Path(job["list"]) if job["list"] else None
-    return Request(project, Path(job["waivers"]), test_list, journal, False, job["platform"], job["stage"] or "", job)
+    return PluginOptions(
+        project, Path(job["waivers"]), test_list, journal, False, job["platform"], job["stage"] or "", job
+    )
 
 
 def _is_set_up(project: Config) -> bool:

@@ -7,14 +7,14 @@ import pytest
 
 from reprieve.config import Matching
 from reprieve.errors import place
+from reprieve.files import TextFile
 from reprieve.machine import Machine
 from reprieve.plugin import marks
 from reprieve.plugin.expressions import selects
-from reprieve.plugin.naming import Names
+from reprieve.plugin.naming import NodeNames
 from reprieve.plugin.summary import Summary
 from reprieve.plugin.waiving import LISTED_AS
-from reprieve.suggest import nearest
-from reprieve.textfile import TextFile
+from reprieve.text import nearest
 from reprieve.waivers.document import Document
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.ids import file_of, holds, id_key
@@ -29,7 +29,7 @@ class Selector:
         config: pytest.Config,
         path: Path,
         matching: Matching,
-        names: Names,
+        names: NodeNames,
         machine: Machine,
         summary: Summary,
     ) -> None:

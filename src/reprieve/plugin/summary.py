@@ -5,9 +5,10 @@ from typing import Any
 
 import pytest
 
-from reprieve.errors import counted, place, printable
+from reprieve.errors import place
 from reprieve.machine import Machine
 from reprieve.plugin.hooks import Hooks
+from reprieve.text import counted, printable
 from reprieve.waivers.document import Document
 
 _SHOWN = 10

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from reprieve.plugin.recorder import Recorder
 
 
-class Trial(Hooks):
+class TrialHooks(Hooks):
     def __init__(self, selector: Selector, recorder: "Recorder | None") -> None:
         self._selector = selector
         self._recorder = recorder

@@ -6,12 +6,12 @@ from typing import Any
 
 import pytest
 
-from reprieve.errors import excerpt
 from reprieve.machine import Machine
 from reprieve.plugin import marks
 from reprieve.plugin.hooks import Hooks
-from reprieve.plugin.naming import Names, Node
+from reprieve.plugin.naming import Node, NodeNames
 from reprieve.plugin.summary import Summary
+from reprieve.text import excerpt
 from reprieve.waivers.entry import SKIP, XFAIL, Entry
 from reprieve.waivers.matching import Matcher
 
@@ -19,8 +19,8 @@ from reprieve.waivers.matching import Matcher
 LISTED_AS = pytest.StashKey[Entry]()
 
 
-class Waiving(Hooks):
-    def __init__(self, names: Names, machine: Machine, summary: Summary) -> None:
+class WaiverHooks(Hooks):
+    def __init__(self, names: NodeNames, machine: Machine, summary: Summary) -> None:
         self._names = names
         self._machine = machine
         self._summary = summary
@@ -55,13 +55,13 @@ class Waiving(Hooks):
             return report
         entry = self.winner(self._matcher, collector)
         if entry and (entry.action == SKIP or (entry.action == XFAIL and marks.forgives(entry.match, error))):
-            self._note(report, collector, marks.Applied(entry, self._path), "skipped")
+            self._note(report, collector, marks.AppliedLine(entry, self._path), "skipped")
             if isinstance(collector, pytest.File):
                 self._skipped_whole.append(f"{collector.path}::")
             report.outcome = "skipped"
             report.longrepr = (str(collector.path), 1, f"Skipped: {marks.report_text(entry)}")
         elif entry and entry.action == XFAIL:
-            self._note_different_failure(report, collector, marks.Applied(entry, self._path), error)
+            self._note_different_failure(report, collector, marks.AppliedLine(entry, self._path), error)
         return report
 
     @pytest.hookimpl(wrapper=True)
@@ -128,10 +128,12 @@ class Waiving(Hooks):
         try:
             return selects(entry, node)
         except ValueError as error:
-            self._summary.warn(f"{marks.Applied(entry, self._path).where}: {error}; the line waives nothing")
+            self._summary.warn(f"{marks.AppliedLine(entry, self._path).where}: {error}; the line waives nothing")
             return False
 
-    def _note_different_failure(self, report: Any, node: Node, applied: marks.Applied, error: BaseException) -> None:
+    def _note_different_failure(
+        self, report: Any, node: Node, applied: marks.AppliedLine, error: BaseException
+    ) -> None:
         if marks.is_timeout(error):
             why = "a timeout is never forgiven"
         else:
@@ -144,7 +146,7 @@ class Waiving(Hooks):
         first_line = marks.message_of(error).strip().partition("\n")[0]
         self._note(report, node, applied, "different", error=f"{type(error).__name__}: {first_line[:200]}")
 
-    def _note(self, report: Any, node: Node, applied: marks.Applied, state: str, error: str = "") -> None:
+    def _note(self, report: Any, node: Node, applied: marks.AppliedLine, state: str, error: str = "") -> None:
         # Plain values on the report, because that is what xdist carries to its controller.
         report.reprieve = {
             "test": self._names.of(node)[0],

@@ -10,7 +10,7 @@ from reprieve.errors import ReprieveError
 from reprieve.results.metrics import of_benchmark
 from reprieve.results.outcomes import Outcome
 from reprieve.results.report import Case, Report
-from reprieve.times import read_time
+from reprieve.text import read_time
 
 MAX_BYTES = 256 * 1024 * 1024
 _KEYS = ('"machine_info"', '"commit_info"', '"benchmarks"')

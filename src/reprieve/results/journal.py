@@ -38,7 +38,7 @@ def read_journal(path: str | os.PathLike[str]) -> Journal:
 
 
 def parse_journal(file: IO[bytes], path: Path) -> Journal:
-    builder = _Builder()
+    builder = _JournalBuilder()
     for number, record in _records(file, path):
         try:
             if not builder.journal.session:
@@ -73,7 +73,7 @@ def _check_header(record: Any, path: Path) -> None:
         raise ReprieveError(message, path, 1)
 
 
-class _Builder:
+class _JournalBuilder:
     def __init__(self) -> None:
         self.journal = Journal()
         self._open: dict[tuple[str, str | None], int] = {}

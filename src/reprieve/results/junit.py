@@ -9,13 +9,13 @@ from operator import add
 from pathlib import Path
 from typing import IO, Any
 
-from reprieve.errors import ReprieveError, counted
+from reprieve.errors import ReprieveError
 from reprieve.results.failure_text import failure_from_junit
 from reprieve.results.metrics import Metric, from_properties
 from reprieve.results.outcomes import Failure, Outcome
 from reprieve.results.report import Case, Report
 from reprieve.results.xml_stream import CaseStream
-from reprieve.times import read_time
+from reprieve.text import counted, read_time
 
 # From a classname, a file and whether pytest wrote them: the pytest id of that class or file, and any stage before it.
 Locator = Callable[[str, str | None, bool], tuple[str, str | None] | None]
@@ -32,11 +32,11 @@ _BY_STATUS = {
 
 def read_junit(file: IO[bytes], path: Path, locate: Locator) -> Report:
     report = Report(path)
-    report.cases = _Reader(report, locate).cases(CaseStream(file, path))
+    report.cases = _JunitReader(report, locate).cases(CaseStream(file, path))
     return report
 
 
-class _Reader:
+class _JunitReader:
     def __init__(self, report: Report, locate: Locator) -> None:
         self._report = report
         self._locate = locate

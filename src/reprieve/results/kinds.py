@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple, Protocol
 
 from reprieve.config.policies import KindRule
 from reprieve.results.metrics import BAD_METRIC, REGRESSION
 from reprieve.results.outcomes import Failure
 
+OUTAGE_SHARE, OUTAGE_TESTS = 0.9, 10
 OUT_OF_MEMORY, GPU_FAULT, TIMEOUT, CRASH = "out_of_memory", "gpu_fault", "timeout", "crash"
 ASSERTION, IMPORT, INFRASTRUCTURE, OTHER = "assertion", "import", "infrastructure", "other"
 OF_THE_GATE = {REGRESSION: "regression", BAD_METRIC: "bad_metric"}
@@ -124,3 +126,22 @@ def root_cause(failure: Failure) -> str | None:
     before, chained, _ = failure.text.partition("The above exception was the direct cause")
     errors = re.findall(r"(?m)^(?:E +)?((?:\w+\.)*[A-Z]\w*(?:Error|Exception): .*)", before) if chained else ()
     return errors[-1] if errors else None
+
+
+class Counts(Protocol):
+    @property
+    def passed(self) -> int: ...
+    @property
+    def failed(self) -> int: ...
+    @property
+    def flaky(self) -> int: ...
+
+
+class Tallied(NamedTuple):
+    passed: int
+    failed: int
+    flaky: int
+
+
+def looks_like_outage(failed: int, report: Counts, least: int = 2 * OUTAGE_TESTS) -> bool:
+    return failed >= least and failed >= OUTAGE_SHARE * (report.passed + report.flaky + report.failed)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from reprieve.errors import excerpt
+from reprieve.text import excerpt
 from reprieve.waivers.fields import TRUTHS
 
 HIGHER, LOWER = "higher", "lower"

@@ -12,8 +12,9 @@ from typing import IO, Any
 
 from lxml import etree
 
-from reprieve.errors import ReprieveError, excerpt
+from reprieve.errors import ReprieveError
 from reprieve.results.sources import MAX_REPORT_BYTES, too_large
+from reprieve.text import excerpt
 
 _CHUNK = 256 * 1024
 _MAX_BYTES_FOR_ONE_CASE = 256 * 1024 * 1024

@@ -1,12 +1,14 @@
-"""Asking pytest which tests an entry stands for."""
+"""Asking pytest which tests an entry stands for, and which of them rely on a line."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from reprieve.machine import Machine
 from reprieve.results.outcomes import Outcome
 from reprieve.runners.trials import Trial, TrialRunner
 from reprieve.waivers.entry import Entry
-from reprieve.waivers.ids import file_of, holds
+from reprieve.waivers.ids import file_of, holds, id_key
+from reprieve.waivers.matching import UNIT_TESTS, Matcher
 
 
 @dataclass
@@ -37,7 +39,7 @@ class Collection:
         companies: dict[object, dict[str, Entry]] = {}
         for entry in entries:
             if entry.test not in self._known:
-                companies.setdefault(self._runner.company_of(entry), {})[entry.test] = entry
+                companies.setdefault(self._runner.process_key(entry), {})[entry.test] = entry
         for group in companies.values():
             self._collect(list(group.values()))
 
@@ -72,3 +74,26 @@ def _expansion(entry: Entry, trial: Trial) -> Expansion:
             elif holds(collector, path):
                 expansion.uncollected[path] = cause
     return expansion
+
+
+def tests_relying_on(line: Entry, matcher: Matcher, collection: Collection) -> list[str]:
+    """The tests under `line`, less those that a more specific line waives wherever `line` holds."""
+    expansion = collection[line]
+    tests = expansion.tests
+    if matcher.matching == "trtllm" and not line.test.startswith(UNIT_TESTS):
+        tests = [test for test in tests if id_key(test) == id_key(line.test)]
+
+    def has_own_line(test: str) -> bool:
+        covering = [
+            entry
+            for entry in matcher.covering([test], lambda entry: test in collection[entry].tests)
+            if entry.platform in (None, line.platform)
+        ]
+        return line in covering and covering[0].waives and id_key(covering[0].test) != id_key(line.test)
+
+    return [test for test in (*tests, *expansion.uncollected) if not has_own_line(test)]
+
+
+def waiver_of(test: str, matcher: Matcher, machine: Machine, collection: Collection) -> Entry | None:
+    line = matcher.winner([test], machine.is_on, lambda entry: test in collection[entry].ids)
+    return line if line and line.waives else None

@@ -6,13 +6,13 @@ import time
 from collections.abc import Callable
 from functools import cached_property
 
-from reprieve.errors import counted
-from reprieve.hardware import MODELS, model_in
 from reprieve.machine import PLATFORM_VARIABLE, Groups, Machine, members
 from reprieve.machine.claims import impossible_name
 from reprieve.machine.gpu import visible_gpus
+from reprieve.machine.models import MODELS, model_in
 from reprieve.runners import Job, Resources, Unserved, environment_for_jobs
 from reprieve.runners.processes import Cancelled, Ending, run_process
+from reprieve.text import counted
 
 
 class LocalRunner:

@@ -14,15 +14,14 @@ from pathlib import Path
 
 from reprieve.config import Config
 from reprieve.errors import ReprieveError, place
+from reprieve.files import state_folder
 from reprieve.results.journal import Journal
 from reprieve.results.outcomes import FAILURES
 from reprieve.runners import Job, Resources, Runner, resources_of
-from reprieve.runners.arguments import as_argument, paths_to_collect
 from reprieve.runners.local import LocalRunner
 from reprieve.runners.processes import Ending, last_words
 from reprieve.runners.watch import Deadline, Watch, read_so_far
-from reprieve.storage import state_folder
-from reprieve.suite.roots import Roots
+from reprieve.suite.roots import Roots, as_argument, paths_to_collect
 from reprieve.suite.stages import Stage
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.ids import file_of
@@ -144,7 +143,7 @@ class TrialRunner:
             f"{move}PYTHONHASHSEED={trial.seed} {shlex.join([*self._pytest(self.stage_of(Entry(test))), *arguments])}"
         )
 
-    def company_of(self, entry: Entry) -> object:
+    def process_key(self, entry: Entry) -> object:
         """Entries may share a process only if this is the same for them."""
         stage = self.stage_of(entry)
         return next(filter(None, map(self.roots.root_of, entry.paths)), None), stage and stage.family

@@ -5,10 +5,11 @@ import os
 import re
 from pathlib import Path
 
-from reprieve.errors import ReprieveError, excerpt
+from reprieve.errors import ReprieveError
+from reprieve.files import TextFile, read_bytes
 from reprieve.suite.pytest_settings import find_pytest_settings
 from reprieve.suite.roots import Roots
-from reprieve.textfile import TextFile, read_bytes
+from reprieve.text import excerpt
 from reprieve.waivers.document import Document
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.fields import quote

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from reprieve.config import Config
-from reprieve.errors import ReprieveError, excerpt
-from reprieve.textfile import TextFile
+from reprieve.errors import ReprieveError
+from reprieve.files import TextFile
+from reprieve.text import excerpt
 from reprieve.waivers.document import BadLine, Document
 from reprieve.waivers.entry import Entry
 

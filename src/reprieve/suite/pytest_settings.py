@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from reprieve.errors import ReprieveError
-from reprieve.textfile import TextFile
+from reprieve.files import TextFile
 
 # In pytest's order of preference. The first four count even when they are empty.
 _FILES = (

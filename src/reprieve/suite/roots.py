@@ -1,7 +1,7 @@
 """Between test ids, which are relative to a root, and files on disk."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from reprieve.waivers.ids import file_of, tidy_id
@@ -42,3 +42,18 @@ class Roots:
                 if not any(os.path.exists(earlier / name) for earlier in folders[:index]):
                     ids.append(name)
         return ids
+
+
+def paths_to_collect(tests: Iterable[str], roots: Roots, folder: Path) -> list[str]:
+    """With no paths, pytest searches as it usually does."""
+    usable = set()
+    for path in filter(None, map(roots.locate, set(map(file_of, tests)))):
+        while "[" in as_argument(path, folder):  # pytest would take it for a parameter
+            path = path.parent
+        usable.add(path)
+    return sorted(as_argument(path, folder) for path in usable if usable.isdisjoint(path.parents))
+
+
+def as_argument(path: Path, folder: Path) -> str:
+    name = os.path.relpath(path, folder)
+    return os.path.join(".", name) if name.startswith(("-", "@")) else name

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from itertools import repeat
 from pathlib import Path
 
-from reprieve.errors import ReprieveError, excerpt
-from reprieve.suggest import did_you_mean
+from reprieve.errors import ReprieveError
 from reprieve.suite.yaml_tree import Node, read_yaml
+from reprieve.text import did_you_mean, excerpt
 from reprieve.waivers.document import BadLine
 from reprieve.waivers.entry import Entry, UnreadableLine
 from reprieve.waivers.grammar import parse_line

@@ -9,9 +9,9 @@ from typing import Any
 import yaml
 
 from reprieve.config import values
-from reprieve.errors import ReprieveError, excerpt
-from reprieve.suggest import did_you_mean
-from reprieve.textfile import TextFile
+from reprieve.errors import ReprieveError
+from reprieve.files import TextFile
+from reprieve.text import did_you_mean, excerpt
 
 MAX_DEPTH = 50
 MAX_NODES_FROM_ALIASES = 1_000_000
@@ -27,7 +27,7 @@ class Node:
 
 def read_yaml(path: Path) -> Node | None:
     """None for a file with no content."""
-    builder = _Builder(path)
+    builder = _TreeBuilder(path)
     try:
         # Events, not nodes: libyaml builds nodes by recursion, and deep nesting kills the process.
         builder.read(getattr(yaml, "CSafeLoader", yaml.SafeLoader)(TextFile.read(path).text))
@@ -60,7 +60,7 @@ def _plain(node: Node) -> Any:
     return node.value if isinstance(node.value, str) else list(map(_plain, node.value))
 
 
-class _Builder:
+class _TreeBuilder:
     def __init__(self, path: Path) -> None:
         self.root: Node | None = None
         self._path = path

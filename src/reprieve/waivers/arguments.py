@@ -2,7 +2,7 @@
 
 import re
 
-from reprieve.errors import excerpt
+from reprieve.text import excerpt
 from reprieve.waivers.entry import Entry, Selection, UnreadableLine
 from reprieve.waivers.ids import split_parameters, tidy_id
 

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from reprieve.errors import ReprieveError, excerpt
+from reprieve.errors import ReprieveError
+from reprieve.text import excerpt
 from reprieve.waivers.entry import Entry
 
 _URL_REST = r"[^\s,;()<>]*"

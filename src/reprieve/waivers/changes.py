@@ -20,7 +20,7 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True)
-class Change:
+class LineChange:
     kind: Kind
     before: tuple[Entry, ...] = ()
     after: tuple[Entry, ...] = ()
@@ -31,10 +31,14 @@ class Change:
         return self.before[0] if self.kind in (Kind.REMOVED, Kind.NARROWED) else self.after[0]
 
 
-def changes(before: list[Entry], after: list[Entry], bugs: Bugs, matching: Matching, groups: Groups) -> list[Change]:
+def changes(
+    before: list[Entry], after: list[Entry], bugs: Bugs, matching: Matching, groups: Groups
+) -> list[LineChange]:
     old, new = _in_effect(before), _in_effect(after)
     found = [
-        Change(Kind.CHANGED if set(bugs.of(old[key])) == set(bugs.of(entry)) else Kind.RELINKED, (old[key],), (entry,))
+        LineChange(
+            Kind.CHANGED if set(bugs.of(old[key])) == set(bugs.of(entry)) else Kind.RELINKED, (old[key],), (entry,)
+        )
         for key, entry in new.items()
         if key in old and terms(old[key]) != terms(entry)
     ]
@@ -42,14 +46,14 @@ def changes(before: list[Entry], after: list[Entry], bugs: Bugs, matching: Match
     added = [entry for key, entry in new.items() if key not in old]
     narrowed, removed, added = _pair(removed, added, matching, groups)
     widened, added, removed = _pair(added, removed, matching, groups)
-    found += [Change(Kind.NARROWED, (wide,), parts) for wide, parts in narrowed.items()]
-    found += [Change(Kind.WIDENED, parts, (wide,)) for wide, parts in widened.items()]
+    found += [LineChange(Kind.NARROWED, (wide,), parts) for wide, parts in narrowed.items()]
+    found += [LineChange(Kind.WIDENED, parts, (wide,)) for wide, parts in widened.items()]
     # A line can change its reach and its bug at once, and a reviewer needs to see both.
     pairs = [(wide, part) for wide, parts in narrowed.items() for part in parts]
     pairs += [(part, wide) for wide, parts in widened.items() for part in parts]
-    found += [Change(Kind.RELINKED, (was,), (now,)) for was, now in pairs if set(bugs.of(was)) != set(bugs.of(now))]
-    found += [Change(Kind.REMOVED, before=(entry,)) for entry in removed]
-    found += [Change(Kind.ADDED, after=(entry,)) for entry in added]
+    found += [LineChange(Kind.RELINKED, (was,), (now,)) for was, now in pairs if set(bugs.of(was)) != set(bugs.of(now))]
+    found += [LineChange(Kind.REMOVED, before=(entry,)) for entry in removed]
+    found += [LineChange(Kind.ADDED, after=(entry,)) for entry in added]
     kinds = list(Kind)
     return sorted(found, key=lambda change: (kinds.index(change.kind), change.subject.name))
 

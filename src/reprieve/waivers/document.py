@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from reprieve.config import Config, Matching
 from reprieve.errors import ReprieveError, place
-from reprieve.textfile import TextFile
+from reprieve.files import TextFile
 from reprieve.waivers.entry import Entry, UnreadableLine
 from reprieve.waivers.grammar import parse_line
 

@@ -7,8 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from reprieve.config import Config
-from reprieve.storage import locked, replace_file
-from reprieve.textfile import TextFile
+from reprieve.files import TextFile, locked, replace_file
 from reprieve.waivers.document import Document, load_waivers
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.layout import sort_key, start_with_comments

@@ -6,7 +6,7 @@ from datetime import date
 from functools import lru_cache
 from typing import Any
 
-from reprieve.errors import excerpt
+from reprieve.text import excerpt
 from reprieve.waivers.entry import UnreadableLine
 
 # A quoted text is consumed whole, so that a field is never found inside another's value.

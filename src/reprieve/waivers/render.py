@@ -1,7 +1,8 @@
 """Writing one line, so that it reads back as it was meant."""
 
-from reprieve.errors import ReprieveError, excerpt
-from reprieve.textfile import MAX_LINE_LENGTH
+from reprieve.errors import ReprieveError
+from reprieve.files import MAX_LINE_LENGTH
+from reprieve.text import excerpt
 from reprieve.waivers.entry import Entry, UnreadableLine
 from reprieve.waivers.fields import quote
 from reprieve.waivers.grammar import parse_line

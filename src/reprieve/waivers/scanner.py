@@ -5,7 +5,7 @@ import re
 from itertools import islice
 from typing import Any
 
-from reprieve.errors import excerpt
+from reprieve.text import excerpt
 from reprieve.waivers.arguments import OPTIONS_WITH_VALUE, WORD, read_arguments
 from reprieve.waivers.entry import Entry, UnreadableLine
 from reprieve.waivers.fields import FIELDS, read_fields

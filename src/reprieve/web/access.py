@@ -8,7 +8,7 @@ from ipaddress import ip_address
 
 from fastapi import HTTPException, Request
 
-from reprieve.workflows.upload import TOKEN_VARIABLE
+from reprieve.ingest.upload import TOKEN_VARIABLE
 
 READ_VARIABLE = "REPRIEVE_READ_TOKEN"
 _FROM_A_PROXY = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")

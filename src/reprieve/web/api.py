@@ -6,27 +6,26 @@ from typing import Any
 
 from fastapi import APIRouter
 
+from reprieve.dashboard.overview import Overview
+from reprieve.dashboard.pipelines import LogPart, PipelineRow, PipelineView, list_pipelines
+from reprieve.dashboard.record import TestRecord
+from reprieve.dashboard.runs import RunView
+from reprieve.dashboard.waivers import WaiverRow
 from reprieve.history import browsing
 from reprieve.waivers.ids import id_key
 from reprieve.web.parameters import End, Name, Number, Page, Paging, Search, Words
 from reprieve.web.site import Site
-from reprieve.workflows.dashboard.logs import LogPart
-from reprieve.workflows.dashboard.overview import Overview
-from reprieve.workflows.dashboard.pipelines import PipelineRow, PipelineView, list_pipelines
-from reprieve.workflows.dashboard.record import TestRecord
-from reprieve.workflows.dashboard.runs import RunView
-from reprieve.workflows.dashboard.waivers import WaiverRow
 
 PREFIX = "/api/v1"
 
 
 @dataclass(frozen=True)
-class Problem:
+class ApiError:
     detail: str
 
 
 def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    return {status: {"model": Problem} for status in statuses}
+    return {status: {"model": ApiError} for status in statuses}
 
 
 def api_routes(site: Site) -> APIRouter:

@@ -1,6 +1,9 @@
 """The routes put together, with what they share: access, headers and errors."""
 
+import json
+import re
 from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -9,14 +12,28 @@ from starlette.exceptions import HTTPException
 
 from reprieve import __version__
 from reprieve.bot.context import Bot
-from reprieve.errors import ReprieveError, printable
-from reprieve.pages.html import content_policy
+from reprieve.dashboard.pages.html import content_policy
+from reprieve.errors import ReprieveError
+from reprieve.text import printable
 from reprieve.web.access import Access
 from reprieve.web.api import PREFIX, api_routes
 from reprieve.web.pages import page, page_routes
 from reprieve.web.site import Site
 from reprieve.web.upload import upload_routes
 from reprieve.web.webhook import webhook_routes
+
+# FastAPI names each schema after its class, and generated clients rely on the names that were released.
+_PUBLIC_NAMES = {
+    "ApiError": "Problem",
+    "ChartPoint": "Value",
+    "DailyCount": "Day",
+    "FlakyTest": "Flaky",
+    "IngestedReport": "Taken",
+    "LevelShift": "Shift",
+    "PlatformProgress": "Evidence",
+    "Readiness": "State",
+    "RedStage": "Red",
+}
 
 
 def make_app(site: Site, access: Access, bot: Bot | None, secret: str) -> FastAPI:
@@ -42,11 +59,18 @@ def _description_routes(app: FastAPI) -> APIRouter:
     @router.get("/openapi.json")
     @router.get(f"{PREFIX}/openapi.json")
     def description() -> JSONResponse:
-        document = app.openapi()
+        document = _with_public_names(app.openapi())
         components = document["components"] | {"securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}}
         return JSONResponse(document | {"components": components, "security": [{}, {"token": []}]})
 
     return router
+
+
+def _with_public_names(document: dict[str, Any]) -> dict[str, Any]:
+    text = json.dumps(document)
+    for own, public in _PUBLIC_NAMES.items():
+        text = re.sub(rf'(?<=["/]){own}(?=")', public, text)
+    return dict(json.loads(text))
 
 
 async def _with_headers(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:

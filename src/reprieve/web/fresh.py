@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 
 
-class Fresh(Generic[T]):
+class BackgroundCache(Generic[T]):
     def __init__(self, patience: float, first: T | None = None) -> None:
         """A request waits `patience` seconds for a new value, and then takes the last."""
         self._patience = patience

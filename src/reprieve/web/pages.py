@@ -4,13 +4,13 @@ from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
+from reprieve.dashboard.pages.html import render
+from reprieve.dashboard.pages.spreadsheet import as_csv
+from reprieve.dashboard.pipelines import list_pipelines
+from reprieve.dashboard.searching import FACETS, tally
 from reprieve.history import browsing
-from reprieve.pages.html import render
-from reprieve.pages.spreadsheet import as_csv
 from reprieve.web.parameters import End, Name, Number, Paging, Search, Words
 from reprieve.web.site import Site
-from reprieve.workflows.dashboard.pipelines import list_pipelines
-from reprieve.workflows.dashboard.searching import FACETS, tally
 
 
 def page(request: Request, template: str, name: str, status: int = 200, **values: object) -> Response:

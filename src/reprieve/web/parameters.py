@@ -6,9 +6,9 @@ from typing import Annotated, Generic, Literal, TypeVar
 
 from fastapi import Depends, Path, Query
 
-from reprieve.workflows.dashboard.searching import FACETS, Sort, search
-from reprieve.workflows.dashboard.waivers import WaiverRow
-from reprieve.workflows.dashboard.weighing import State
+from reprieve.dashboard.readiness import Readiness
+from reprieve.dashboard.searching import FACETS, Sort, search
+from reprieve.dashboard.waivers import WaiverRow
 
 T = TypeVar("T")
 NO_NUL = r"^[^\x00]*$"  # PostgreSQL refuses it
@@ -44,7 +44,7 @@ class _Paging:
 @dataclass(frozen=True)
 class _Search:
     q: Words = ""
-    state: State | Literal[""] = ""
+    state: Readiness | Literal[""] = ""
     owner: _Value = ""
     platform: _Value = ""
     bug: _Value = ""

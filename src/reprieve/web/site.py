@@ -15,22 +15,22 @@ from fastapi import HTTPException
 from reprieve.bot.context import Bot
 from reprieve.bot.view import main_commit, project_at
 from reprieve.config import Config
+from reprieve.dashboard import pipelines, record, runs
+from reprieve.dashboard.overview import Board, BugStates, Overview, ask_tracker, overview_of, read_board
+from reprieve.dashboard.waivers import WaiverRow, with_bug_states
 from reprieve.git import ask_git
 from reprieve.history import browsing
 from reprieve.history.database import Database, Pool
 from reprieve.history.location import location
-from reprieve.web.fresh import Fresh
-from reprieve.workflows.dashboard import logs, pipelines, record, runs
-from reprieve.workflows.dashboard.overview import Board, BugStates, Overview, ask_tracker, overview_of, read_board
-from reprieve.workflows.dashboard.waivers import WaiverRow, with_bug_states
-from reprieve.workflows.project import Project
+from reprieve.project import Project
+from reprieve.web.fresh import BackgroundCache
 
 _PATIENCE_SECONDS, _BUG_SECONDS = 1, 600
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Now:
+class Snapshot:
     project: Project
     board: Board
     bugs: BugStates
@@ -53,8 +53,8 @@ class Site:
         self._pool = Pool(location(config))
         self._lock = threading.Lock()
         self._project: tuple[object, Project] | None = None
-        self._board = Fresh[Board](_PATIENCE_SECONDS)
-        self._bugs = Fresh(_PATIENCE_SECONDS, BugStates())
+        self._board = BackgroundCache[Board](_PATIENCE_SECONDS)
+        self._bugs = BackgroundCache(_PATIENCE_SECONDS, BugStates())
 
     def close(self) -> None:
         self._pool.close()
@@ -67,7 +67,7 @@ class Site:
     def project(self) -> Project:
         return self._keyed_project()[1]
 
-    def now(self, *, may_be_stale: bool = True) -> Now:
+    def now(self, *, may_be_stale: bool = True) -> Snapshot:
         """A page can say that newer figures are on their way; a program or a spreadsheet has to wait for them."""
         key, project = self._keyed_project()
         with self.database() as database:
@@ -75,7 +75,7 @@ class Site:
         bugs, _ = self._bugs.get((key, time.time() // _BUG_SECONDS), partial(ask_tracker, project))
         get = self._board.get if may_be_stale else self._board.wait_for
         board, is_current = get((key, version), partial(read_board, project))
-        return Now(project, board, bugs, is_current)
+        return Snapshot(project, board, bugs, is_current)
 
     def test(self, test: str) -> record.TestRecord:
         now = self.now()
@@ -91,11 +91,11 @@ class Site:
         with self.database() as database:
             return _known(pipelines.stored_pipeline(database, number), f"the history has no pipeline {number}")
 
-    def log(self, number: int, stage: str, end: int | None) -> logs.LogPart:
+    def log(self, number: int, stage: str, end: int | None) -> pipelines.LogPart:
         with self.database() as database:
             path = _known(pipelines.log_path(database, number, stage), f"pipeline {number} has no such log")
         homes = [self._config.folder, *([self._bot.mirror.work] if self._bot else [])]
-        return _known(logs.read_log_part(path, homes, end), "that log is gone, or is not in this server's folders")
+        return _known(pipelines.read_log_part(path, homes, end), "that log is gone, or is not in this server's folders")
 
     def _keyed_project(self) -> tuple[object, Project]:
         """With a bot, the main branch's tip; else the work tree. A Project remembers what it has read."""

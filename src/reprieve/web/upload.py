@@ -9,16 +9,16 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
 from reprieve.config import values
-from reprieve.errors import ReprieveError, printable
+from reprieve.errors import ReprieveError
 from reprieve.history.browsing import list_runs
 from reprieve.history.storing import Origin
-from reprieve.times import read_time
+from reprieve.ingest import DirectIntake, IngestedReport
+from reprieve.ingest.upload import MAX_UPLOAD_BYTES, TOO_LARGE
+from reprieve.text import printable, read_time
 from reprieve.web.api import PREFIX, problems
 from reprieve.web.bodies import receive
 from reprieve.web.parameters import MAX_NUMBER, NO_NUL
 from reprieve.web.site import Site
-from reprieve.workflows.ingest import DirectIntake, Taken
-from reprieve.workflows.upload import MAX_UPLOAD_BYTES, TOO_LARGE
 
 _Text = Annotated[str | None, Query(min_length=1, max_length=500, pattern=NO_NUL)]
 _BODY = {"required": True, "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
@@ -51,7 +51,7 @@ def upload_routes(site: Site) -> APIRouter:
     router = APIRouter(prefix=PREFIX, responses=problems(400, 401, 404, 413, 422, 503))
 
     @router.post("/reports", openapi_extra={"requestBody": _BODY, "security": [{"token": []}]})
-    async def upload(request: Request, given: Annotated[Upload, Depends()]) -> Taken:
+    async def upload(request: Request, given: Annotated[Upload, Depends()]) -> IngestedReport:
         """Store a journal, JUnit XML or pytest-benchmark's JSON, gzipped or not, of at most 100 MB."""
         origin = given.origin()
         with tempfile.TemporaryDirectory(prefix="reprieve-") as folder:
@@ -68,7 +68,7 @@ def _file_name(name: str) -> str:
     return printable(name).replace("/", "_").encode()[-200:].decode(errors="ignore").strip(".") or "upload"
 
 
-def _store(site: Site, path: Path, origin: Origin, given: Upload) -> Taken:
+def _store(site: Site, path: Path, origin: Origin, given: Upload) -> IngestedReport:
     project = site.project()
     with site.database() as database:
         if given.run and not list_runs(database, 0, 1, given.run):

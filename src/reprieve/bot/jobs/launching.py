@@ -16,7 +16,7 @@ from reprieve.bot.mirror import Mirror
 from reprieve.config import Config
 from reprieve.errors import ReprieveError
 from reprieve.history.location import url_of
-from reprieve.history.requests import Request, Verb
+from reprieve.history.requests import BotRequest, Verb
 
 _SECRET = re.compile(r"REPRIEVE_(DATABASE|APP_ID|\w*(TOKEN|SECRET|KEY))$|(GITHUB|GH|GITEA)_\w*TOKEN$|PG[A-Z]+$")
 # A CI system's variables would name the server's own commit.
@@ -39,7 +39,7 @@ class Launcher:
     def run(
         self,
         kind: str,
-        request: Request,
+        request: BotRequest,
         tip: str,
         detail: Mapping[str, Any],
         is_wanted: Callable[[], bool] = lambda: True,

@@ -8,17 +8,16 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from reprieve.bot.jobs.order import Order, checked_out
+from reprieve.bot.jobs.order import JobOrder, checked_out
 from reprieve.errors import ReprieveError
-from reprieve.garbage import rare_collections
 from reprieve.history.requests import Verb
+from reprieve.project import Project
 from reprieve.runners.processes import write_whole
-from reprieve.workflows.project import Project
 
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    order = Order(**json.loads(sys.stdin.buffer.readline()))
+    order = JobOrder(**json.loads(sys.stdin.buffer.readline()))
     os.environ.update({name: value for name, value in order.secrets.items() if name != "REPRIEVE_DATABASE"})
     threading.Thread(target=_stop_with_server, daemon=True).start()
     try:
@@ -31,7 +30,7 @@ def main() -> None:
     write_whole(Path(order.logs, "result.json"), json.dumps(result))
 
 
-def _do(project: Project, order: Order) -> dict[str, Any]:
+def _do(project: Project, order: JobOrder) -> dict[str, Any]:
     if order.kind in ("inspect", Verb.REVIEW):
         from reprieve.bot.jobs import reading
 
@@ -49,5 +48,4 @@ def _stop_with_server() -> None:
 
 
 if __name__ == "__main__":
-    with rare_collections():
-        main()
+    main()

@@ -17,11 +17,11 @@ from reprieve.config.reader import with_forge
 from reprieve.errors import ReprieveError
 from reprieve.git import ask_git
 from reprieve.history.requests import Verb
-from reprieve.workflows.project import Project
+from reprieve.project import Project
 
 
 @dataclass(frozen=True)
-class Order:
+class JobOrder:
     kind: str
     lane: str
     commit: str
@@ -43,7 +43,7 @@ class Order:
 
 
 @contextmanager
-def checked_out(order: Order) -> Iterator[Project]:
+def checked_out(order: JobOrder) -> Iterator[Project]:
     """The commit's files, under the target branch's settings."""
     with _folder(order) as top:
         config = settings_at(top, order.commit if order.is_on_main else order.tip, top, order.prefix)
@@ -55,7 +55,7 @@ def checked_out(order: Order) -> Iterator[Project]:
 
 
 @contextmanager
-def _folder(order: Order) -> Iterator[Path]:
+def _folder(order: JobOrder) -> Iterator[Path]:
     home = Path(order.work, "checkouts")
     home.mkdir(exist_ok=True)
     if order.kind in ("inspect", Verb.REVIEW):
@@ -74,7 +74,7 @@ def _folder(order: Order) -> Iterator[Path]:
         yield top
 
 
-def _clone(order: Order, top: Path, *, has_links: bool) -> Path:
+def _clone(order: JobOrder, top: Path, *, has_links: bool) -> Path:
     clone(Path(order.work, "mirror.git"), top, has_links=has_links)
     check_out(top, order.base if order.is_on_main else order.lane, order.commit)
     return top

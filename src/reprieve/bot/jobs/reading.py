@@ -2,39 +2,40 @@
 
 from typing import Any
 
-from reprieve.bot.jobs.order import Order
+from reprieve.bot.jobs.order import JobOrder
 from reprieve.bot.replies import items
-from reprieve.errors import ReprieveError, counted
+from reprieve.check import check
+from reprieve.check.problems import ERROR
+from reprieve.check.review import PullText, review
+from reprieve.check.review.markdown import as_markdown
+from reprieve.errors import ReprieveError
 from reprieve.git.revisions import Repository
 from reprieve.history import pipelines
 from reprieve.history.database import open_database
 from reprieve.history.location import location
 from reprieve.markdown import code
-from reprieve.workflows.check import check
-from reprieve.workflows.pipeline.unwaived import Unwaived
-from reprieve.workflows.plan import Request, make_plan
-from reprieve.workflows.plan.flags import parse_flags
-from reprieve.workflows.problems import ERROR
-from reprieve.workflows.project import Project
-from reprieve.workflows.review import Proposal, review
-from reprieve.workflows.review.markdown import as_markdown
+from reprieve.pipeline.plan import PlanRequest, make_plan
+from reprieve.pipeline.plan.flags import parse_flags
+from reprieve.pipeline.run.unwaived import FreedTests
+from reprieve.project import Project
+from reprieve.text import counted
 
 
-def inspect(project: Project, order: Order) -> dict[str, Any]:
+def inspect(project: Project, order: JobOrder) -> dict[str, Any]:
     """Refuses flags that select nothing real. Says which freed tests have not passed at the given commits."""
     flags = parse_flags(order.detail.get("flags", ()))
-    plan = make_plan(project, Request(flags, order.tip))
+    plan = make_plan(project, PlanRequest(flags, order.tip))
     with open_database(location(project.config)) as database:
         if flags.reuse_test and not pipelines.has_pipeline(database, flags.reuse_test):
             raise ReprieveError(f"--reuse-test: there is no pipeline {flags.reuse_test}")
         runs = pipelines.stage_runs_at(database, order.detail.get("commits", ()))
-    return {"untested": Unwaived(project, plan).untested(runs)}
+    return {"untested": FreedTests(project, plan).untested(runs)}
 
 
-def review_list(project: Project, order: Order) -> dict[str, Any]:
+def review_list(project: Project, order: JobOrder) -> dict[str, Any]:
     detail = order.detail
     parts = [
-        as_markdown(review(project, order.tip, Proposal(detail["title"], detail["body"], tuple(detail["labels"]))))
+        as_markdown(review(project, order.tip, PullText(detail["title"], detail["body"], tuple(detail["labels"]))))
     ]
     errors = [str(one) for one in check(project, base=order.tip).problems if one.severity == ERROR]
     if errors:
@@ -42,7 +43,7 @@ def review_list(project: Project, order: Order) -> dict[str, Any]:
         hint = [f"If a test is newer than this branch, merge {code(order.base)} first."] if is_behind else []
         parts = ["## The check failed", items(errors), *hint, *parts]
     try:
-        plan = make_plan(project, Request(base=order.tip))
+        plan = make_plan(project, PlanRequest(base=order.tip))
     except ReprieveError as error:
         return {"report": "\n\n".join([*parts, "### It cannot be planned", items([str(error)])])}
     freed = [f"{one.line.name}: {', '.join(one.stages) or 'no stage runs it'}" for one in plan.freed if not one.is_dead]

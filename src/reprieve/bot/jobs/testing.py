@@ -6,37 +6,38 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from reprieve.bot.jobs.order import Order
+from reprieve import triage
+from reprieve.bot.jobs.order import JobOrder
 from reprieve.bot.permissions import FULL_LABEL
 from reprieve.config.policies import BotPolicy
+from reprieve.edits.pull_requests import ProposedEdit
 from reprieve.errors import ReprieveError
 from reprieve.forges.opening import open_forge
+from reprieve.ingest.choosing import ReportChoice
+from reprieve.pipeline import plan as planning
+from reprieve.pipeline.plan.flags import Flags, parse_flags
+from reprieve.pipeline.run import markdown, run_pipeline, wording
+from reprieve.pipeline.run.builds import run_builds
+from reprieve.pipeline.run.execution import RunRequest
+from reprieve.pipeline.run.result import Pipeline, StageResult, StageState
+from reprieve.pipeline.run.watching import Follower
+from reprieve.project import Project
+from reprieve.release import sweep
+from reprieve.release.sweep.pull_request import propose_releases
+from reprieve.release.trials.schedule import TrialOptions
+from reprieve.release.trials.site import open_site
 from reprieve.results.outcomes import PASSES, Outcome
 from reprieve.runners.processes import write_whole
 from reprieve.runners.stage.order import without_variant
-from reprieve.suite.source import answers
+from reprieve.source import answers
+from reprieve.triage.publishing import propose_waivers
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.ids import holds
-from reprieve.workflows import plan as planning
-from reprieve.workflows import sweep, triage
-from reprieve.workflows.pipeline import markdown, run_pipeline, wording
-from reprieve.workflows.pipeline.builds import run_builds
-from reprieve.workflows.pipeline.request import Request
-from reprieve.workflows.pipeline.result import Pipeline, StageResult, State
-from reprieve.workflows.pipeline.watching import Follower
-from reprieve.workflows.plan.flags import Flags, parse_flags
-from reprieve.workflows.project import Project
-from reprieve.workflows.proof.schedule import Plan
-from reprieve.workflows.proof.site import open_site
-from reprieve.workflows.proposing import Proposed
-from reprieve.workflows.reports import Choice
-from reprieve.workflows.sweep.pull_request import propose_releases
-from reprieve.workflows.triage.pull_request import propose_waivers
 
 
-def pull_request_pipeline(project: Project, order: Order) -> dict[str, Any]:
-    request = Request(
-        planning.Request(parse_flags(order.detail["flags"]), order.tip),
+def pull_request_pipeline(project: Project, order: JobOrder) -> dict[str, Any]:
+    request = RunRequest(
+        planning.PlanRequest(parse_flags(order.detail["flags"]), order.tip),
         output=Path(order.logs),
         number=order.pipeline,
         holds_many_gpus=None if order.detail["many_gpus"] else f"it needs the label {FULL_LABEL}",
@@ -45,18 +46,20 @@ def pull_request_pipeline(project: Project, order: Order) -> dict[str, Any]:
     return _describe(run_pipeline(project, request, _Progress(order)), order)
 
 
-def post_merge_pipeline(project: Project, order: Order) -> dict[str, Any]:
+def post_merge_pipeline(project: Project, order: JobOrder) -> dict[str, Any]:
     # A pull request's results are no evidence for the branch, so only a resumed run reuses any: its own.
     flags = Flags(reuse_test=order.pipeline)
-    asked = planning.Request(flags, after_merge=True, build_number=order.detail["build_number"])
-    pipeline = run_pipeline(project, Request(asked, output=Path(order.logs), number=order.pipeline), _Progress(order))
+    asked = planning.PlanRequest(flags, after_merge=True, build_number=order.detail["build_number"])
+    pipeline = run_pipeline(
+        project, RunRequest(asked, output=Path(order.logs), number=order.pipeline), _Progress(order)
+    )
     result = _describe(pipeline, order)
     if not (project.config.bot or BotPolicy()).auto_waive or pipeline.is_interrupted:
         return result
     try:
         lines = []
         if (pipeline.triage and pipeline.triage.uncovered) or any(one.excused for one in pipeline.stages):
-            found = triage.triage(project, triage.Request(Choice(run=pipeline.run), file_bugs=True))
+            found = triage.triage(project, triage.TriageRequest(ReportChoice(run=pipeline.run), file_bugs=True))
             result |= {"error": str(found.errors[0])} if found.errors else {}
             lines = triage.lines_to_write(project, found, allow_many=False)
         with open_forge(project.config) as forge:
@@ -67,8 +70,8 @@ def post_merge_pipeline(project: Project, order: Order) -> dict[str, Any]:
     return result
 
 
-def scheduled_sweep(project: Project, order: Order) -> dict[str, Any]:
-    request = sweep.Request(project.config.sweep_seconds, Plan(diagnose=False))
+def scheduled_sweep(project: Project, order: JobOrder) -> dict[str, Any]:
+    request = sweep.SweepRequest(project.config.sweep_seconds, TrialOptions(diagnose=False))
     with open_forge(project.config) as forge, open_site(project, order.detail["platform"] or None, None) as site:
         folder, follow = (
             Path(tempfile.mkdtemp(dir=order.logs)),
@@ -92,14 +95,14 @@ def _is_needless(project: Project, pipeline: Pipeline, line: Entry) -> bool:
         for test, (outcome, _, _) in one.outcomes(pipeline.id).items()
         if holds(line.test, without_variant(test))
     } - {Outcome.SKIPPED}
-    return outcomes <= PASSES if outcomes else project.index.answer(line.test).state is answers.State.MISSING
+    return outcomes <= PASSES if outcomes else project.index.answer(line.test).state is answers.Presence.MISSING
 
 
-def _pull_request(proposed: Proposed | None) -> dict[str, Any]:
+def _pull_request(proposed: ProposedEdit | None) -> dict[str, Any]:
     return {"pull_request": f"{proposed.action} {proposed.url}"} if proposed else {}
 
 
-def _describe(pipeline: Pipeline, order: Order) -> dict[str, Any]:
+def _describe(pipeline: Pipeline, order: JobOrder) -> dict[str, Any]:
     is_whole = pipeline.is_complete and not pipeline.plan.is_list_only and pipeline.has_stages
     return {
         "verdict": pipeline.verdict,
@@ -107,7 +110,9 @@ def _describe(pipeline: Pipeline, order: Order) -> dict[str, Any]:
         "complete": pipeline.is_complete,
         # A run that tested little because little had changed cannot vouch for a later commit.
         "is_full_pass": is_whole,
-        "cancels_a_pass": any(one.state is State.FAILED and one.name in pipeline.missing for one in pipeline.stages),
+        "cancels_a_pass": any(
+            one.state is StageState.FAILED and one.name in pipeline.missing for one in pipeline.stages
+        ),
         "headline": markdown.headline(pipeline),
         "next_step": markdown.next_step(pipeline, order.base),
         "report": markdown.report(pipeline, f"logs/{Path(order.logs).name}"),
@@ -115,7 +120,7 @@ def _describe(pipeline: Pipeline, order: Order) -> dict[str, Any]:
 
 
 class _Progress:
-    def __init__(self, order: Order) -> None:
+    def __init__(self, order: JobOrder) -> None:
         self._path = Path(order.logs, "progress.json")
         self._lines: list[str] = []
 

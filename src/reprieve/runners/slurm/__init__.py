@@ -11,7 +11,7 @@ from reprieve.runners import Job, Resources, Unserved
 from reprieve.runners.processes import Cancelled, Ending, last_words
 from reprieve.runners.slurm.commands import ENDED, STARTED
 from reprieve.runners.slurm.placement import Placement
-from reprieve.runners.slurm.queue import ENDED_STATES, GONE, Queue, Ticket
+from reprieve.runners.slurm.queue import ENDED_STATES, GONE, SlurmQueue, Ticket
 
 _SECONDS_FOR_FILES = 60  # a network file system can show a new file that late
 _SECONDS_TO_STOP = 45
@@ -25,7 +25,7 @@ class SlurmRunner:
         self._placement = Placement(settings, is_urgent=is_urgent)
         self._patience = settings.max_wait
         self._slots = threading.Semaphore(jobs)
-        self._queue = Queue()
+        self._queue = SlurmQueue()
 
     def check(self, resources: Resources) -> None:
         self._placement.options(resources)

@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 
 from reprieve.config.policies import SlurmPool, SlurmSettings
-from reprieve.hardware import MODELS, model_in
+from reprieve.machine.models import MODELS, model_in
 from reprieve.runners import Resources, Unserved
 from reprieve.runners.slurm.commands import slurm
 

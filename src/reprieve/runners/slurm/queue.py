@@ -45,7 +45,7 @@ class Ticket:
     since: float = field(default_factory=time.monotonic)  # of its state
 
 
-class Queue:
+class SlurmQueue:
     def __init__(self) -> None:
         self._tickets: list[Ticket] = []
         self._lock = threading.Lock()

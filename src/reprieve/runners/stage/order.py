@@ -15,7 +15,7 @@ ORDER, SUMMARY = "order.json", "summary.json"
 
 
 @dataclass
-class Order:
+class StageOrder:
     folder: str
     pytest: list[str]  # the command, less what selects tests
     entries: list[str]  # as lines of a test list; none for the whole suite
@@ -30,12 +30,12 @@ class Order:
         write_whole(workspace / ORDER, json.dumps(asdict(self)))
 
     @classmethod
-    def load(cls, workspace: Path) -> "Order":
+    def load(cls, workspace: Path) -> "StageOrder":
         return cls(**json.loads((workspace / ORDER).read_bytes()))
 
 
 @dataclass
-class Notes:
+class ProcessNotes:
     """The worker's word on one pytest process that has ended."""
 
     death: list[str] | None = None  # the type and the message, for the tests that were running
@@ -60,7 +60,7 @@ def journal_path(workspace: Path, number: int) -> Path:
     return workspace / f"process-{number:04}.jsonl"
 
 
-def attempts_in(journal: Journal, notes: Notes | None) -> list[tuple[str, Attempt]]:
+def attempts_in(journal: Journal, notes: ProcessNotes | None) -> list[tuple[str, Attempt]]:
     """Those that say something about their tests. Without `notes` the process was stopped from outside."""
     found = list(journal.collectors.items())
     for test, index in journal.order:
@@ -77,7 +77,7 @@ def attempts_in(journal: Journal, notes: Notes | None) -> list[tuple[str, Attemp
 
 
 @dataclass
-class Gathered:
+class WorkerOutput:
     attempts: list[tuple[str, Attempt, str]] = field(default_factory=list)  # each with its process
     reused: dict[str, None] = field(default_factory=dict)
     session: dict[str, Any] = field(default_factory=dict)
@@ -86,15 +86,17 @@ class Gathered:
     problems: list[str] | None = None  # None: the worker never reached its end
 
 
-def gather(workspace: Path) -> Gathered:
-    found, collectors = Gathered(), set[str]()
+def gather(workspace: Path) -> WorkerOutput:
+    found, collectors = WorkerOutput(), set[str]()
     for path in sorted(workspace.glob("process-*.jsonl"), key=lambda path: int(path.stem.partition("-")[2])):
         try:
             journal = read_so_far(path)
         except ReprieveError:  # a lost node can leave half a file
             return found
         notes = (
-            Notes(**json.loads(path.with_suffix(".json").read_bytes())) if path.with_suffix(".json").exists() else None
+            ProcessNotes(**json.loads(path.with_suffix(".json").read_bytes()))
+            if path.with_suffix(".json").exists()
+            else None
         )
         variant, process = journal.planned.get("variant", ""), path.stem
         attempts = [

@@ -12,11 +12,10 @@ from typing import NamedTuple
 
 from reprieve.config import find_config
 from reprieve.config.policies import RetryPolicy, TriagePolicy
-from reprieve.errors import ReprieveError, counted
+from reprieve.errors import ReprieveError
 from reprieve.results.journal import Journal
 from reprieve.results.kinds import IMPORT, INFRASTRUCTURE, TIMEOUT, Kinds, Poisoning
 from reprieve.results.outcomes import FAILURES, Attempt, Outcome
-from reprieve.runners.arguments import paths_to_collect
 from reprieve.runners.processes import (
     Cancelled,
     Ending,
@@ -26,9 +25,10 @@ from reprieve.runners.processes import (
     wait_out_a_signal,
     write_whole,
 )
-from reprieve.runners.stage.order import SUMMARY, Notes, Order, attempts_in, journal_path, variant_of
+from reprieve.runners.stage.order import SUMMARY, ProcessNotes, StageOrder, attempts_in, journal_path, variant_of
 from reprieve.runners.watch import Watch, read_so_far
-from reprieve.suite.roots import Roots
+from reprieve.suite.roots import Roots, paths_to_collect
+from reprieve.text import counted
 from reprieve.waivers.arguments import other_options
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.grammar import parse_line
@@ -56,7 +56,7 @@ class Worker:
         self._workspace = workspace
         self._log = log
         self._cancel = cancel
-        self._order = Order.load(workspace)
+        self._order = StageOrder.load(workspace)
         self._folder = Path(self._order.folder)
         config = find_config(self._folder)
         self._roots = Roots(config.roots)
@@ -96,7 +96,7 @@ class Worker:
             path = journal_path(self._workspace, next(self._numbers))
             ending = self._process(part, only and only - ran, path)
             journal = read_so_far(path)
-            notes = Notes(_death(journal, ending), ending.timed_out, self._collateral(journal))
+            notes = ProcessNotes(_death(journal, ending), ending.timed_out, self._collateral(journal))
             attempts = attempts_in(journal, notes)
             fresh = {test for test, _ in attempts if test in journal.results} - ran
             ran |= fresh

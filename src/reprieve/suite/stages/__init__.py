@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from reprieve.errors import ReprieveError, excerpt
-from reprieve.hardware import MODELS, WITH_ARM, model_in
+from reprieve.errors import ReprieveError
 from reprieve.machine import ARCHITECTURES, SYSTEMS, Groups, is_gpu_name, members, with_groups
+from reprieve.machine.models import MODELS, WITH_ARM, model_in
+from reprieve.text import excerpt
 from reprieve.waivers.entry import Entry
 
 MAX_STAGES = 10_000

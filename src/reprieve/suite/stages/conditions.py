@@ -7,10 +7,10 @@ from functools import partial
 from math import inf, isnan
 from pathlib import Path
 
-from reprieve.errors import ReprieveError, excerpt
-from reprieve.hardware import MODELS
-from reprieve.suggest import did_you_mean
+from reprieve.errors import ReprieveError
+from reprieve.machine.models import MODELS
 from reprieve.suite.yaml_tree import Node
+from reprieve.text import did_you_mean, excerpt
 
 Condition = list[tuple[str, Callable[[str], bool]]]
 _SYNONYMS = {"yes": "true", "no": "false", "on": "true", "off": "false"}

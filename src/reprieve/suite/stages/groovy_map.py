@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from reprieve.errors import ReprieveError, excerpt
+from reprieve.errors import ReprieveError
+from reprieve.files import TextFile
 from reprieve.suite.stages import MAX_STAGES
 from reprieve.suite.stages.yaml_map import Definition
-from reprieve.textfile import TextFile
+from reprieve.text import excerpt
 
 _STRING = r"""(?:"(?>(?:[^"\\\n]|\\.)*)"|'(?>(?:[^'\\\n]|\\.)*)')"""
 # A /* in the middle of a line may be part of a regular expression or a path, unless it is closed on that line.

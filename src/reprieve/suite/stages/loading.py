@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from reprieve.config import Config
-from reprieve.errors import ReprieveError, excerpt, place
-from reprieve.suggest import did_you_mean
+from reprieve.errors import ReprieveError, place
+from reprieve.files import TextFile
 from reprieve.suite.lists import test_db_paths, text_list_paths
 from reprieve.suite.stages import MAX_STAGES, Stage, make_stage
 from reprieve.suite.stages.conditions import Condition, is_met, read_condition
 from reprieve.suite.stages.groovy_map import read_stage_groovy
 from reprieve.suite.stages.yaml_map import read_stage_yaml
 from reprieve.suite.test_db import read_test_db
-from reprieve.textfile import TextFile
+from reprieve.text import did_you_mean, excerpt
 from reprieve.waivers.document import Document
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.ids import WHOLE_SUITE

@@ -42,7 +42,7 @@ class Overlaps:
         return not (entry.selection and is_excluded(entry.selection, path))
 
 
-class Lookup:
+class StageLookup:
     def __init__(self, suite: Suite) -> None:
         self._suite = suite
         self._indexes: dict[int, Overlaps] = {}

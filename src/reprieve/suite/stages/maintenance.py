@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from reprieve.config import Config
 from reprieve.errors import ReprieveError
-from reprieve.textfile import TextFile
+from reprieve.files import TextFile
 from reprieve.waivers.entry import UnreadableLine
 from reprieve.waivers.fields import read_date
 

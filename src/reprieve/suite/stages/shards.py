@@ -7,7 +7,7 @@ from math import fsum, inf
 from pathlib import Path
 
 from reprieve.errors import ReprieveError
-from reprieve.textfile import MAX_FILE_BYTES, read_bytes
+from reprieve.files import MAX_FILE_BYTES, read_bytes
 from reprieve.waivers.ids import id_key
 from reprieve.waivers.matching import wrapped_entry
 

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from reprieve.config import values
-from reprieve.errors import ReprieveError, excerpt
+from reprieve.errors import ReprieveError
 from reprieve.suite.stages import MAX_STAGES
 from reprieve.suite.yaml_tree import Node, read_field, read_yaml, truth
+from reprieve.text import excerpt
 from reprieve.waivers.entry import Entry, UnreadableLine
 from reprieve.waivers.grammar import parse_line
 

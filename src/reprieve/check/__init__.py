@@ -1,0 +1,135 @@
+"""`reprieve check`: is the list true?"""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from reprieve.check import lines, listing, overlaps, platforms
+from reprieve.check.existence import Existence, Unsettled
+from reprieve.check.problems import ERROR, WARNING, Problem
+from reprieve.check.stages import add_stages
+from reprieve.config import Config, find_config
+from reprieve.config.policies import RULES
+from reprieve.errors import ReprieveError
+from reprieve.files import TextFile
+from reprieve.git.revisions import Repository
+from reprieve.project import Project
+from reprieve.source.cache import OutlineCache
+from reprieve.source.index import SourceIndex
+from reprieve.suite.lists import load_lists
+from reprieve.waivers.bugs import Bugs
+from reprieve.waivers.document import load_waivers, waiver_document
+
+_READ_BY_CHECK = (".py", ".txt", ".yml", ".yaml", ".toml", ".ini", ".cfg", ".groovy")
+
+
+@dataclass
+class CheckResult:
+    problems: list[Problem]
+    waivers: int
+    list_entries: int
+    unknown: list[Unsettled]
+    needed_collection: bool
+
+
+def check(project: Project, *, collect: bool = False, base: str | None = None, strict: bool = False) -> CheckResult:
+    config, outlines = project.config, OutlineCache(project.config.folder)
+    repository = Repository(config.folder) if base is not None else None
+    fork_point = repository.fork_point(base) if repository and base is not None else None
+    checked = _examine(config, project.bugs, outlines, collect)
+    severities = {**RULES, **config.severities}
+    problems = [
+        replace(problem, severity=ERROR if strict else WARNING if problem.is_guess else severities[problem.rule])
+        for problem in checked.problems
+        if severities[problem.rule] != "off"
+    ]
+    if repository and fork_point and problems:
+        inherited: Counter[object] = Counter()
+        for commit in {fork_point, *repository.being_merged}:  # what a merge brings in is inherited too
+            inherited |= _problems_at(repository, commit, project, outlines, checked.needed_collection)
+        problems = [_excuse(problem, inherited, _identity(problem, repository.top, config)) for problem in problems]
+    problems.sort(key=lambda problem: (problem.path != config.waivers, str(problem.path), problem.line or 0))
+    return replace(checked, problems=problems)
+
+
+def _examine(config: Config, bugs: Bugs, outlines: OutlineCache, collect: bool) -> CheckResult:
+    problems: list[Problem] = []
+    try:
+        document = load_waivers(config)
+    except ReprieveError as error:
+        if not config.waivers.exists():
+            raise
+        problems.append(Problem.of("unreadable-file", error, config.waivers))
+        document = waiver_document(TextFile(b"", config.waivers), config.matching)
+    lists = load_lists(config)
+    stage_names = add_stages(config, lists)
+    existence = Existence(config, SourceIndex(config, outlines), document, lists, collect=collect)
+    problems += [Problem.of("unreadable-file", error, config.folder) for error in lists.bad_files]
+    problems += lines.unreadable(document, lists)
+    problems += lines.each_line(document, bugs, config)
+    problems += lines.order(document, config)
+    problems += overlaps.between_waivers(document, bugs, config)
+    problems += overlaps.between_rivals(document, config)
+    problems += overlaps.within_lists(lists)
+    problems += existence.problems
+    problems += listing.unlisted(document, lists, config, but_not=existence.dead)
+    problems += platforms.misspelt(document, {**dict.fromkeys(stage_names, ()), **config.platforms})
+    # A block that YAML repeats through an alias has each of its problems once.
+    problems = list(dict.fromkeys(problems))
+    return CheckResult(
+        problems, len(document.waivers), len(lists.entries), existence.unknown, existence.needed_collection
+    )
+
+
+def _problems_at(
+    repository: Repository, commit: str, project: Project, outlines: OutlineCache, collect: bool
+) -> Counter[object]:
+    config = project.config
+    lists = tuple(Path(name).suffix or Path(name).name for name in (config.waivers.name, *config.test_lists))
+    with repository.copy_of(commit, None if collect else _READ_BY_CHECK + lists) as tree:
+        try:
+            then = _config_in(tree, repository, config)
+            problems = _examine(then, project.bugs, outlines, collect).problems
+        except ReprieveError:
+            return Counter()  # a base with no list, or with broken settings, excuses nothing
+        return Counter(_identity(problem, tree, then) for problem in problems)
+
+
+def _config_in(tree: Path, repository: Repository, config: Config) -> Config:
+    """The base's own settings, since changing them can do damage too; today's, if it had none."""
+
+    def moved(path: Path) -> Path:
+        return tree / repository.name_of(path)
+
+    own = find_config(moved(config.folder))
+    if own.source is None and (moved(config.waivers).exists() or not own.waivers.exists()):
+        own = config._replace(
+            folder=moved(config.folder),
+            waivers=moved(config.waivers),
+            roots=tuple(
+                moved(root) if root.resolve().is_relative_to(repository.top) else root for root in config.roots
+            ),
+            stages=tuple(map(moved, config.stages)),
+            test_db=config.test_db and moved(config.test_db),
+        )
+    return own.with_waivers(moved(config.waivers)) if moved(config.waivers).exists() else own
+
+
+def _identity(problem: Problem, top: Path, config: Config) -> object:
+    path = top if problem.path == config.waivers else _real(problem.path)  # the list may have moved
+    # An entry that was dead is excused even if it is now dead in another way, or plainly so.
+    rule = "dead" if problem.rule.startswith("missing-") or problem.rule == "truncated-id" else problem.rule
+    return rule, path.relative_to(top) if path.is_relative_to(top) else path, problem.subject
+
+
+@cache
+def _real(path: Path) -> Path:
+    return path.resolve()
+
+
+def _excuse(problem: Problem, inherited: Counter[object], identity: object) -> Problem:
+    if inherited[identity] <= 0:
+        return problem
+    inherited[identity] -= 1
+    return replace(problem, severity=WARNING, is_inherited=True, message=f"{problem.message} (already in the base)")

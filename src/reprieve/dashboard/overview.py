@@ -1,0 +1,104 @@
+"""The state of the list and of the main branch, at one moment."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from reprieve.dashboard.flaky import FlakyTest, flakiest
+from reprieve.dashboard.readiness import Readiness
+from reprieve.dashboard.red import MainHealth, RedStage, read_main_branch
+from reprieve.dashboard.searching import tally
+from reprieve.dashboard.timeline import DailyCount, Timeline, read_timeline
+from reprieve.dashboard.waivers import WaiverRow, waiver_rows, with_bug_states
+from reprieve.edits.bugs import Bug, look_up
+from reprieve.errors import ReprieveError
+from reprieve.git.revisions import UNSHALLOW
+from reprieve.history import evidence
+from reprieve.history.database import open_database
+from reprieve.history.location import has_history, location
+from reprieve.project import Project
+from reprieve.text import printable
+from reprieve.waivers.document import load_waivers
+
+_TRACKER_SECONDS = 60
+
+
+@dataclass
+class Board:
+    """All that is dear to work out."""
+
+    rows: list[WaiverRow]
+    timeline: Timeline
+    warnings: list[str]
+    time: float
+    has_results: bool = False
+    main: MainHealth = field(default_factory=MainHealth)
+    flakiest: list[FlakyTest] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class BugStates:
+    by_reference: Mapping[str, Bug] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Overview:
+    time: float
+    has_results: bool
+    has_tracker: bool
+    waivers: int
+    main_stages: int
+    red: list[RedStage]
+    over_time: list[DailyCount]
+    by: dict[str, dict[str, int]]
+    ready: list[WaiverRow]
+    partly_ready: list[WaiverRow]
+    overdue: list[WaiverRow]
+    closed_but_failing: list[WaiverRow]
+    flakiest: list[FlakyTest]
+    warnings: list[str]
+
+
+def read_board(project: Project) -> Board:
+    began, document = time.time(), load_waivers(project.config, missing_ok=True)
+    timeline = read_timeline(project, document)
+    warnings = [printable(f"{bad}; the line waives nothing") for bad in document.bad_lines]
+    board = Board(waiver_rows(project, document, timeline), timeline, warnings, began)
+    if timeline.is_cut and any(row.since is None for row in board.rows):
+        warnings.append(f"this shallow clone does not know the age of every waiver; {UNSHALLOW}")
+    if has_history(project.config):
+        with open_database(location(project.config)) as database:
+            board.has_results = not evidence.is_empty(database)
+            board.main = read_main_branch(project, database, document)
+            board.flakiest = flakiest(project, database)
+    return board
+
+
+def ask_tracker(project: Project) -> BugStates:
+    warnings: list[str] = []
+    try:
+        lines = load_waivers(project.config, missing_ok=True).waivers
+        return BugStates(look_up(project, lines, _TRACKER_SECONDS, warnings.append), warnings)
+    except ReprieveError as error:
+        return BugStates({}, [f"the tracker cannot be asked: {error}"])
+
+
+def overview_of(project: Project, board: Board, bugs: BugStates) -> Overview:
+    rows = with_bug_states(board.rows, bugs.by_reference)
+    return Overview(
+        board.time,
+        board.has_results,
+        project.config.tracker is not None,
+        len(rows),
+        board.main.stages,
+        board.main.red,
+        board.timeline.days,
+        {facet: tally(rows, facet) for facet in ("age", "owner", "platform", "bug")},
+        [row for row in rows if row.state is Readiness.READY],
+        [row for row in rows if row.state is Readiness.PARTLY_READY],
+        sorted((row for row in rows if row.is_overdue), key=lambda row: str(row.until)),
+        [row for row in rows if row.has_closed_bug and row.state is Readiness.FAILING],
+        board.flakiest,
+        [*board.warnings, *board.main.warnings, *map(printable, bugs.warnings)],
+    )

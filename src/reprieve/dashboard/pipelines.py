@@ -1,0 +1,188 @@
+"""Pipelines as they were stored, and their logs."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from reprieve.history import browsing
+from reprieve.history.database import Database
+from reprieve.history.pipelines import unpack_outcomes
+from reprieve.pipeline.run.result import DONE
+from reprieve.results.failure_text import fit_to_show
+from reprieve.runners.stage.order import without_variant
+from reprieve.triage import UNENDED
+from reprieve.triage.summary import Cause
+
+PART_BYTES = 512 * 1024
+MOST_TESTS = 500
+
+
+@dataclass(frozen=True)
+class PipelineRow:
+    number: int
+    time: float
+    commit: str | None
+    branch: str | None
+    flags: str
+    verdict: str
+    summary: str | None
+    pull_request: int | None
+    asked_by: str | None
+    run: int | None
+
+
+@dataclass(frozen=True)
+class StageRow:
+    """Or a build."""
+
+    name: str
+    state: str
+    counts: dict[str, int]
+    seconds: float | None
+    remarks: list[str]
+    has_log: bool
+
+
+@dataclass(frozen=True)
+class StageTest:
+    test: str
+    options: str
+    stage: str
+    outcome: str
+    waiver: str
+    pipeline: int  # in which it ran
+
+
+@dataclass(frozen=True)
+class PipelineView:
+    pipeline: PipelineRow
+    notes: list[str]
+    stages: list[StageRow]
+    causes: list[Cause]
+    reused_count: int
+    reused: list[StageTest]
+    waived_count: int
+    waived: list[StageTest]
+
+    @property
+    def not_passed(self) -> list[StageRow]:
+        return [one for one in self.stages if one.state not in DONE]
+
+
+def list_pipelines(database: Database, offset: int, limit: int) -> list[PipelineRow]:
+    return list(map(_row, browsing.list_pipelines(database, offset, limit)))
+
+
+def pipeline_row(database: Database, number: int) -> PipelineRow | None:
+    return next(map(_row, browsing.list_pipelines(database, 0, 1, number)), None)
+
+
+def stored_pipeline(database: Database, number: int) -> PipelineView | None:
+    if not (found := browsing.list_pipelines(database, 0, 1, number)):
+        return None
+    detail = read_detail(found[0].detail)
+    # A pipeline that was resumed has some stages twice.
+    runs = {run.name: run for run in browsing.stages_of(database, number)}
+    tests = [
+        StageTest(without_variant(test), " ".join(test.split("\0")[1:]), name, outcome, waiver.strip(), source)
+        for name, run in runs.items()
+        for test, (outcome, waiver, source) in unpack_outcomes(run.outcomes).items()
+        if waiver or source != number
+    ]
+    reused = [one for one in tests if one.pipeline != number and not one.waiver]
+    waived = [one for one in tests if one.waiver]
+    stages = [
+        StageRow(
+            name, one["state"], one.get("counts", {}), one.get("seconds"), one.get("remarks", []), bool(one.get("log"))
+        )
+        for name, one in _steps(detail, list(runs.values())).items()
+    ]
+    causes = [Cause(**one) for one in detail.get("causes", ())]
+    return PipelineView(
+        _row(found[0]),
+        detail.get("notes", []),
+        stages,
+        causes,
+        len(reused),
+        reused[:MOST_TESTS],
+        len(waived),
+        waived[:MOST_TESTS],
+    )
+
+
+def newest_without_run(database: Database, newest_run: int | None) -> PipelineView | None:
+    """The last pipeline, if it came after every run and stored none: its build failed, or all was reused."""
+    for row in browsing.list_pipelines(database, 0, 1):
+        if row.run is None and row.last_run is not None and row.last_run >= (newest_run or 0):
+            return stored_pipeline(database, row.id)
+    return None
+
+
+def log_path(database: Database, number: int, stage: str) -> Path | None:
+    for row in browsing.list_pipelines(database, 0, 1, number):
+        log = _steps(read_detail(row.detail), list(browsing.stages_of(database, number))).get(stage, {}).get("log")
+        return Path(log) if log else None
+    return None
+
+
+def _steps(detail: dict[str, Any], runs: list[Any]) -> dict[str, dict[str, Any]]:
+    stages = {run.name: {"state": run.state} | read_detail(run.detail) for run in runs}
+    waiting = {name: {"state": "unfinished"} for name in detail.get("planned", ()) if name not in stages}
+    return dict(detail.get("builds", {})) | stages | waiting
+
+
+def _row(row: Any) -> PipelineRow:
+    kind, _, number = (row.lane or "").partition("/")
+    error = read_detail(row.answer).get("error") if not row.verdict else None
+    unended = "could not run" if error else "aborted" if row.phase == "aborted" else "unfinished"
+    verdict = row.phase if row.phase in ("queued", "running") else row.verdict or unended
+    return PipelineRow(
+        row.id,
+        row.time,
+        row.commit_sha,
+        row.branch,
+        row.flags,
+        verdict,
+        read_detail(row.detail).get("summary") or error or (UNENDED if verdict == "unfinished" else None),
+        int(number) if kind == "pull" else None,
+        row.author,
+        row.run,
+    )
+
+
+def read_detail(text: str | None) -> dict[str, Any]:
+    return dict(json.loads(text or "{}"))
+
+
+@dataclass(frozen=True)
+class LogPart:
+    text: str
+    start: int
+    end: int
+    size: int
+
+
+def read_log_part(path: Path, homes: Sequence[Path], end: int | None) -> LogPart | None:
+    """Up to the byte `end`, by default the last. None if the log is gone, or does not lie within `homes`."""
+    # A job's code can write where its log is, and so leave a link there.
+    real = path.parent.parent.resolve() / path.parent.name / path.name
+    if (
+        path.name != "output.log"
+        or real.resolve() != real
+        or not any(real.is_relative_to(one.resolve()) for one in homes)
+    ):
+        return None
+    try:
+        if not real.is_file():
+            return None
+        with real.open("rb") as file:
+            size = file.seek(0, 2)
+            end = size if end is None else min(end, size)
+            start = file.seek(max(0, end - PART_BYTES))
+            data = file.read(end - start)
+    except OSError:
+        return None
+    cut = data.find(b"\n", 0, PART_BYTES // 2) + 1 if start else 0  # half a secret would escape its pattern
+    return LogPart(fit_to_show(data[cut:].decode(errors="replace")), start + cut, end, size)

@@ -1,0 +1,126 @@
+"""How near a line is to its release. It reads the evidence as `sweep` does, and runs nothing."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import StrEnum
+from itertools import islice
+from typing import NamedTuple
+
+from reprieve.machine import Machine
+from reprieve.plugin.expressions import id_has_keywords
+from reprieve.project import Project
+from reprieve.release.gathering import need_of
+from reprieve.release.ledger import Ledger, Standing
+from reprieve.release.sweep.dead import all_are_missing
+from reprieve.results.causes import telling_line
+from reprieve.source import answers
+from reprieve.text import printable
+from reprieve.waivers.document import Document
+from reprieve.waivers.entry import Entry
+from reprieve.waivers.ids import id_key, lineage
+from reprieve.waivers.matching import Matcher
+
+MOST_TESTS = 200  # of one line
+
+
+class Readiness(StrEnum):
+    READY = "ready"
+    PARTLY_READY = "partly_ready"  # on some platforms, or for some of its tests
+    PASSING = "passing"
+    FAILING = "failing"
+    UNTRIED = "untried"
+    DEAD = "dead"  # the source has no such test
+    PERMANENT = "permanent"
+
+
+@dataclass(frozen=True)
+class PlatformProgress:
+    """On one platform, for the line's test that has least."""
+
+    platform: str
+    clean_runs: int
+    runs_needed: int
+    error: str | None  # if its last run failed
+
+
+class LineReadiness(NamedTuple):
+    state: Readiness
+    evidence: list[PlatformProgress]
+    tests: int = 0
+    proven_tests: int = 0
+
+
+class ReadinessReader:
+    def __init__(self, project: Project, document: Document) -> None:
+        machine = Machine(project.config.platforms)
+        machine.given = None
+        machine.assume(None, None)  # the machine that shows the pages is no platform
+        self._project = project
+        self._ledger = Ledger(project, project.rule(), machine)
+        self._matcher = Matcher(document.entries, project.config.matching)
+        self._has_source = not all_are_missing(project, document.waivers)
+
+    def weigh(self, line: Entry) -> LineReadiness:
+        if all(map(self._is_gone, line.paths)):
+            return LineReadiness(Readiness.DEAD, [])
+        known = self._ledger.tests_below(id_key(printable(path)) for path in line.paths)
+        relying = [test for test in known if self._relies_on(line, test)]
+        by_name = selected_by_name(line, relying)
+        tests = list(islice((test for test in by_name or relying if not self._is_gone(test)), MOST_TESTS + 1))
+        is_whole, tests = len(tests) <= MOST_TESTS, tests[:MOST_TESTS]
+        self._ledger.load(tests)
+        if line.selection and line.has_expression and (line.selection.marks or not by_name):
+            tests = [test for test in tests if self._has_trials(line, test)]  # only they show what marks select
+        standings: dict[str, list[Standing]] = {}
+        for test in tests:
+            for platform, names in self._ledger.platforms(test).items():
+                if line.platform in (None, *names):
+                    standings.setdefault(platform, []).append(self._ledger.standing(test, line, platform))
+        evidence = [_evidence(platform, own) for platform, own in sorted(standings.items())]
+        every = [one for own in standings.values() for one in own]
+        if any(one.route for one in every):
+            needs = [need_of(test, line, self._ledger, self._project, is_clean_here=True) for test in tests]
+            proven, total = sum(bool(need.freed) for need in needs), len(tests) + self._count_unseen(line, known)
+            if is_whole and proven == total and not any(need.scopes for need in needs):
+                return LineReadiness(Readiness.READY, [one for one in evidence if not one.runs_needed], total, proven)
+            if proven:
+                return LineReadiness(Readiness.PARTLY_READY, evidence, total, proven)
+        if any(one.is_failing for one in every):
+            return LineReadiness(Readiness.FAILING, evidence, len(tests))
+        return LineReadiness(
+            Readiness.PASSING if any(one.tally.streak for one in every) else Readiness.UNTRIED, evidence, len(tests)
+        )
+
+    def _relies_on(self, line: Entry, test: str) -> bool:
+        """Another line with a -k or -m may not select it, and so is not counted on."""
+        is_on = (None, line.platform).__contains__
+        return self._matcher.winner([test], is_on, lambda one: one == line or not one.has_expression) == line
+
+    def _is_gone(self, test: str) -> bool:
+        return self._has_source and self._project.index.answer(test).state is answers.Presence.MISSING
+
+    def _has_trials(self, line: Entry, test: str) -> bool:
+        return any(self._ledger.standing(test, line, platform).trials for platform in self._ledger.platforms(test))
+
+    def _count_unseen(self, line: Entry, known: list[str]) -> int:
+        """The line's tests that are in the source, and not yet in the history."""
+        if line.selection and line.selection.marks:
+            return 0
+        seen = {node for test in known for node in lineage(test)}
+        plain = (test for path in line.paths for test in self._project.index.plain_tests(path))
+        unseen = list(
+            islice((one for one in plain if id_key(one) not in seen and self._relies_on(line, one)), MOST_TESTS)
+        )
+        return len(selected_by_name(line, unseen))
+
+
+def selected_by_name(line: Entry, tests: list[str]) -> list[str]:
+    with suppress(ValueError):  # an expression that pytest would refuse selects nothing
+        return [test for test in tests if id_has_keywords(line, test)]
+    return []
+
+
+def _evidence(platform: str, standings: list[Standing]) -> PlatformProgress:
+    least = max(standings, key=lambda one: (one.runs_left, -one.tally.streak))
+    errors = (telling_line(one.failure) if one.failure else "failed" for one in standings if one.is_failing)
+    return PlatformProgress(platform, least.tally.streak, least.runs_left, next(errors, None))

@@ -1,0 +1,171 @@
+"""What is red on the main branch: each stage, as of the newest commit that it ran on."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from reprieve.dashboard.pipelines import read_detail
+from reprieve.errors import ReprieveError
+from reprieve.git import ask_git
+from reprieve.history import browsing
+from reprieve.history.database import Database
+from reprieve.history.queries import FailedAttempt, History, StoredReport
+from reprieve.history.schema import COUNTS, EXPECTED, FAILED
+from reprieve.pipeline.run.result import DONE, StageState
+from reprieve.project import Project
+from reprieve.triage import UNENDED
+from reprieve.triage.proposals import ListCover
+from reprieve.waivers.document import Document
+
+_MOST_COMMITS = 5000
+_SECONDS_TO_RETIRE = 30 * 86400
+_NOT_TRIED = (StageState.BLOCKED, StageState.ABORTED, StageState.MAINTENANCE)
+
+
+@dataclass(frozen=True)
+class RedStage:
+    """A stage or a build that is incomplete, or has failures that no waiver covers."""
+
+    stage: str
+    run: int | None
+    pipeline: int | None  # if there is no report to show
+    time: float
+    commit: str | None
+    failed: int
+    problem: str | None
+    error: str | None
+
+
+@dataclass(frozen=True)
+class MainHealth:
+    red: list[RedStage] = field(default_factory=list)
+    stages: int = 0  # that were looked at
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _StageOutcome:
+    """One report; or one stage of a pipeline that left none, as when it is reused or is only a command."""
+
+    stage: str | None
+    time: float
+    commit: str | None
+    problem: str | None
+    run: int | None = None
+    pipeline: int | None = None
+    report: StoredReport | None = None
+
+    @property
+    def code(self) -> object:
+        """Outside git, each run is taken to be on new code."""
+        return self.commit or self.run or (self.pipeline,)
+
+
+def read_main_branch(project: Project, database: Database, document: Document) -> MainHealth:
+    stages, cover = _sightings(project, database), ListCover(project, document)
+    pipelines = {
+        _StageOutcome(None, row.time, row.commit_sha, None, row.run, row.id): row
+        for row in browsing.pipelines_on(database, project.main_branches)
+    }
+    rank = _rank_of_code(project, [*pipelines, *(one for own in stages for one in own)])
+    red: set[RedStage] = set()
+    for own in stages:
+        newest = max((one.code for one in own), key=rank.__getitem__)
+        red.update(_judge([one for one in own if one.code == newest], database, cover))
+    rows = [pipelines[one] for one in sorted(pipelines, key=lambda one: (rank[one.code], one.time), reverse=True)]
+    if ended := next((row for row in rows if row.verdict), None):
+        red.update(_failed_builds(ended))
+    warnings = [f"pipeline {row.id} has not ended: {UNENDED}" for row in rows[:1] if not row.verdict]
+    return MainHealth(sorted(red, key=lambda one: (-one.failed, one.stage, one.time)), len(stages), warnings)
+
+
+def _sightings(project: Project, database: Database) -> list[list[_StageOutcome]]:
+    """For each stage and platform that is still in use, oldest first."""
+    stage_runs = browsing.stages_on(database, project.main_branches)
+    of_pipelines = {one.name for one in stage_runs}
+    found: dict[str | None, dict[str, list[_StageOutcome]]] = {}
+    for report, run in reversed(browsing.reports_on(database, project.main_branches)):
+        stage = report.stage or (report.source if report.source in of_pipelines else None)
+        sighting = _StageOutcome(stage, report.time, report.commit_sha, report.problem, run, report=report)
+        found.setdefault(stage, {}).setdefault(report.platform, []).append(sighting)
+    for sighting in filter(None, map(_without_report, reversed(stage_runs))):
+        for own in found.setdefault(sighting.stage, {"": []}).values():
+            own.append(sighting)
+    removed = set[str]()
+    with suppress(ReprieveError):  # with a broken stage file, none is known to be gone
+        removed = of_pipelines and of_pipelines - {stage.name for stage in project.suite.stages}
+    kept = [
+        sorted(own, key=lambda one: one.time)
+        for stage, by_platform in found.items()
+        if stage not in removed
+        for own in by_platform.values()
+    ]
+    latest = max((own[-1].time for own in kept), default=0)
+    return [own for own in kept if own[-1].time > min(latest, time.time()) - _SECONDS_TO_RETIRE]
+
+
+def _without_report(row: Any) -> _StageOutcome | None:
+    detail = read_detail(row.detail)
+    if row.state in _NOT_TRIED or any(map(detail.get("counts", {}).get, COUNTS)):
+        return None
+    problem = None if row.state in DONE else _problem(detail, row.state)
+    return _StageOutcome(row.name, row.time, row.commit_sha, problem, row.run, row.pipeline)
+
+
+def _problem(detail: dict[str, Any], state: str) -> str:
+    return str((detail.get("remarks") or [state])[-1])
+
+
+def _rank_of_code(project: Project, sightings: list[_StageOutcome]) -> dict[object, int]:
+    """Newer code ranks higher: by git where it knows the commits, and else by when each was first tested."""
+    order = list(dict.fromkeys(one.code for one in sorted(sightings, key=lambda one: one.time)))
+    tips = (f"refs/{home}/{name}" for home in ("heads", "remotes/origin") for name in project.main_branches)
+    arguments = ("rev-list", "--ignore-missing", "--topo-order", "--reverse", f"-{_MOST_COMMITS}", "HEAD", *tips, "--")
+    tested = set(order)
+    known = [commit for commit in (ask_git(project.config.folder, *arguments) or "").split() if commit in tested]
+    in_git, by_git = set(known), iter(known)
+    return {next(by_git) if code in in_git else code: place for place, code in enumerate(order)}
+
+
+def _judge(sightings: list[_StageOutcome], database: Database, cover: ListCover) -> Iterator[RedStage]:
+    """On one commit a failure stands until its test passes, and a problem until a later run is whole."""
+    history = History(database)
+    failures: dict[str, tuple[FailedAttempt, _StageOutcome]] = {}
+    problems: list[_StageOutcome] = []
+    for one in sightings:
+        problems = [*problems, one] if one.problem else [old for old in problems if not _replaces(one, old)]
+        if one.report is None:
+            failures = failures if one.problem else {}
+            continue
+        failures = {
+            test: old for test, old in failures.items() if not browsing.has_passed(database, test, one.report.id)
+        }
+        errors = history.errors_in(one.report) if one.report.failed else []
+        failures |= {
+            error.test: (error, one)
+            for error in errors
+            if error.result == FAILED and error.outcome != EXPECTED and not cover(error)
+        }
+    if failures or problems:
+        first, shown = next(iter(failures.values())) if failures else (None, problems[-1])
+        name = shown.stage or (shown.report and (shown.report.platform or shown.report.source)) or ""
+        problem = problems[-1].problem if problems else None
+        error = first.failure.headline if first else None
+        yield RedStage(name, shown.run, shown.pipeline, shown.time, shown.commit, len(failures), problem, error)
+
+
+def _replaces(whole: _StageOutcome, broken: _StageOutcome) -> bool:
+    if whole.report is None or broken.report is None:
+        return True
+    # Reports that name no stage may be from different jobs.
+    return whole.run != broken.run and (whole.stage is not None or whole.report.source == broken.report.source)
+
+
+def _failed_builds(pipeline: Any) -> Iterator[RedStage]:
+    """They block all stages, which then still show an older commit."""
+    for name, step in read_detail(pipeline.detail).get("builds", {}).items():
+        if step["state"] not in (*DONE, *_NOT_TRIED):
+            problem = _problem(step, step["state"])
+            yield RedStage(name, pipeline.run, pipeline.id, pipeline.time, pipeline.commit_sha, 0, problem, None)

@@ -1,0 +1,81 @@
+"""`reprieve init`: set a project up. Safe to repeat."""
+
+import os
+import re
+import shlex
+import sys
+from pathlib import Path
+
+from reprieve.config import find_config
+from reprieve.errors import place
+from reprieve.files import TextFile, locked, replace_file
+from reprieve.git import ask_git, run_git
+from reprieve.project import Project
+
+_HEADER = """\
+# Waived tests, one on each line. `reprieve waive` adds lines, and `reprieve verify --apply` takes them out.
+#   [full:PLATFORM/]TEST SKIP|XFAIL (BUG) # owner=NAME since=DATE until=DATE match="TEXT"
+
+"""
+_TRTLLM_LISTS = "tests/integration/test_lists"
+_TRTLLM_STAGES = "jenkins/L0_Test.groovy"
+_TRTLLM_SETTINGS = f"""\
+waivers = "{_TRTLLM_LISTS}/waives.txt"
+root = ["tests/integration/defs", "tests"]
+matching = "trtllm"
+"""
+_TRTLLM_LIST_SETTINGS = {
+    "test-db": f'test-db = "{_TRTLLM_LISTS}/test-db"\n',
+    "qa": f'test-lists = ["{_TRTLLM_LISTS}/qa/*.txt"]\n',
+}
+
+
+def init(project: Project) -> list[str]:
+    """Returns what was done, a sentence each."""
+    config, done = project.config, []
+    folder = config.folder
+    has_trtllm_layout = (folder / _TRTLLM_LISTS / "waives.txt").is_file() and (
+        folder / "tests/integration/defs"
+    ).is_dir()
+    if has_trtllm_layout and config.source is None and not config.waivers_are_named:
+        present = [
+            setting for name, setting in _TRTLLM_LIST_SETTINGS.items() if (folder / _TRTLLM_LISTS / name).is_dir()
+        ]
+        present += [f'stages = "{_TRTLLM_STAGES}"\n'] if (folder / _TRTLLM_STAGES).is_file() else []
+        replace_file(folder / "reprieve.toml", "".join([_TRTLLM_SETTINGS, *present]).encode())
+        done.append(f"Created {place(folder / 'reprieve.toml')} for TensorRT-LLM's layout.")
+        config = find_config(folder)
+    with locked(config.waivers):
+        if os.path.lexists(config.waivers):
+            done.append(f"{place(config.waivers)} is already there.")
+        else:
+            replace_file(config.waivers, _HEADER.encode())
+            done.append(f"Created {place(config.waivers)}.")
+    return done + _set_up_merging(config.waivers.resolve())
+
+
+def _set_up_merging(waivers: Path) -> list[str]:
+    """The attribute is committed; the driver is a setting of each clone, because git runs no command from a commit."""
+    if ask_git(waivers.parent, "rev-parse", "--show-toplevel") is None:
+        return ["This is no git repository; run `reprieve init` again once it is, to merge the list by entry."]
+    done = []
+    attribute = ask_git(waivers.parent, "check-attr", "merge", "--", waivers.name) or ""
+    if attribute.endswith(": unspecified"):
+        path = waivers.parent / ".gitattributes"
+        file = TextFile.read(path) if path.exists() else TextFile(b"", path)
+        pattern = re.sub(r"\s", "?", re.sub(r"[\\*?\[]", r"\\\g<0>", waivers.name))
+        replace_file(path, file.splice({}, {len(file.lines): [f"/{pattern} merge=reprieve"]}))
+        done.append(f"Told git to merge the list by entry, in {place(path)}; commit that file.")
+    elif not attribute.endswith(": reprieve"):
+        done.append(f"Left git's attribute as it is ({attribute}); merge=reprieve would merge the list by entry.")
+    python = shlex.quote(sys.executable).replace("%", "%%")
+    # Without the fallback, a deleted environment would leave only our side in the file, with no markers.
+    driver = (
+        f"if {python} -c 'import reprieve'; then {python} -m reprieve merge %O %A %B -o %A --path %P;"
+        " else git merge-file -L ours -L base -L theirs %A %O %B; fi"
+    )
+    if ask_git(waivers.parent, "config", "--get", "merge.reprieve.driver") != driver:
+        run_git(waivers.parent, "config", "merge.reprieve.name", "Reprieve's waiver list, by entry")
+        run_git(waivers.parent, "config", "merge.reprieve.driver", driver)
+        done.append("Set up the merge driver in this clone. Other clones need `reprieve init` once.")
+    return done

@@ -1,0 +1,93 @@
+"""`reprieve why`: every line that bears on a test, and what each does on this machine."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+
+from reprieve import git
+from reprieve.config import Config
+from reprieve.history.location import has_history, location
+from reprieve.machine import Machine
+from reprieve.project import Project
+from reprieve.waivers.document import Document
+from reprieve.waivers.entry import Entry
+from reprieve.waivers.ids import holds, id_key
+from reprieve.waivers.matching import Matcher
+
+_MOST_BLAMED = 20  # each line costs a git process
+
+
+class Effect(StrEnum):
+    APPLIES = "applies"
+    MAY_APPLY = "may_apply"  # its -k or -m decides
+    OVERRIDDEN = "overridden"
+    OTHER_PLATFORM = "other_platform"
+    COVERS_PART = "covers_part"
+
+
+@dataclass(frozen=True)
+class LineEffect:
+    entry: Entry
+    effect: Effect
+    commit: git.Commit | None
+
+
+def why(project: Project, document: Document, target: Entry, machine: Machine) -> list[LineEffect]:
+    covering = Matcher(document.entries, project.config.matching).covering([target.test])
+    effects: dict[Entry, Effect] = {}
+    for entry in covering:
+        is_open = entry.has_expression and entry.test != target.test
+        if not machine.is_on(entry.platform):
+            effects[entry] = Effect.OTHER_PLATFORM
+        elif Effect.APPLIES in effects.values():
+            effects[entry] = Effect.OVERRIDDEN
+        else:
+            effects[entry] = Effect.MAY_APPLY if is_open else Effect.APPLIES
+    for entry in document.waivers:
+        if entry not in effects and any(path != target.test and holds(target.test, path) for path in entry.paths):
+            effects[entry] = Effect.COVERS_PART if machine.is_on(entry.platform) else Effect.OTHER_PLATFORM
+    return [
+        LineEffect(entry, effect, git.last_change(document.path, entry.line) if index < _MOST_BLAMED else None)
+        for index, (entry, effect) in enumerate(effects.items())
+    ]
+
+
+@dataclass(frozen=True)
+class LastResult:
+    time: datetime
+    commit: str | None
+    branch: str | None
+    platform: str
+    error: str | None
+
+
+@dataclass(frozen=True)
+class ResultSummary:
+    platforms: dict[str, dict[str, int]]
+    last_pass: LastResult | None = None
+    last_failure: LastResult | None = None
+
+
+def record_of(config: Config, target: Entry) -> ResultSummary:
+    if not has_history(config):
+        return ResultSummary({})
+    from reprieve.history.database import open_database
+    from reprieve.history.queries import History
+    from reprieve.history.schema import FAILED, PASSED
+
+    with open_database(location(config)) as database:
+        history = History(database)
+        last = {past.outcome: past for past in history.recent(id_key(target.test)) if not past.is_collateral}
+        sightings: list[LastResult | None] = []
+        for past in (last.get(PASSED), last.get(FAILED)):
+            if past is None:
+                sightings.append(None)
+                continue
+            report, failure = past.report, history.failure(past.failure)
+            moment = datetime.fromtimestamp(int(report.time), UTC)
+            sightings.append(
+                LastResult(
+                    moment, report.commit_sha, report.branch, report.platform, failure.headline if failure else None
+                )
+            )
+        return ResultSummary(history.counts(map(id_key, target.paths)), *sightings)

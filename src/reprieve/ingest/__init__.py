@@ -1,0 +1,131 @@
+"""`reprieve ingest`: put reports into the history, directly or through a server."""
+
+import os
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+from reprieve.errors import ReprieveError
+from reprieve.history.database import Database
+from reprieve.history.schema import COUNTS
+from reprieve.history.storing import Origin, Store
+from reprieve.perf.judge import MetricGate
+from reprieve.project import Project
+from reprieve.results.benchmark_json import is_benchmark_json, read_benchmark_json
+from reprieve.results.journal import parse_journal
+from reprieve.results.journal_report import as_report
+from reprieve.results.junit import read_junit
+from reprieve.results.kinds import Kinds
+from reprieve.results.report import Report
+from reprieve.results.sources import find_reports, open_report
+from reprieve.suite.junit_names import JunitNames
+
+
+@dataclass(frozen=True)
+class IngestedReport:
+    """One report that the history now has."""
+
+    report: int
+    run: int
+    is_new: bool
+    counts: dict[str, int]
+    problem: str | None
+    warnings: list[str]  # about its metrics
+    junit: str | None  # the XML that a journal's run was to write
+
+
+class IntakeClosed(ReprieveError):
+    """The intake will take no report, so there is no use in trying the others."""
+
+
+class Intake(Protocol):
+    """It takes the reports of one run."""
+
+    origin: Origin
+
+    def add(self, path: Path) -> IngestedReport: ...
+
+    def add_lost(self, name: str, problem: str) -> IngestedReport:
+        """Mark the run as incomplete."""
+
+
+class DirectIntake:
+    def __init__(
+        self, project: Project, database: Database, origin: Origin, history: Database | None, run: int | None = None
+    ) -> None:
+        """Reports go into `database`, and their metrics are judged by `history`."""
+        self._project = project
+        self._database = database
+        self._history = history
+        self.origin = origin
+        self._store = Store(database, Kinds(project.triage.kinds))
+        self._store.run = run
+        self._locate = JunitNames(project.roots, project.config.folder, origin.stage)
+
+    def add(self, path: Path) -> IngestedReport:
+        twin = None
+        try:
+            with open_report(path) as (file, beginning):
+                if is_benchmark_json(beginning):
+                    report = read_benchmark_json(
+                        file, path, partial(self._project.roots.id_from, self._project.config.folder)
+                    )
+                elif beginning.startswith(b"{"):
+                    report = as_report(journal := parse_journal(file, path), path)
+                    twin = journal.session.get("junit")
+                else:
+                    report = read_junit(file, path, self._locate)
+                return self._take(report, twin if isinstance(twin, str) else None)
+        except UnicodeError:
+            raise ReprieveError("a test's name is not valid Unicode", path) from None
+
+    def add_lost(self, name: str, problem: str) -> IngestedReport:
+        return self._take(Report(Path(name), identity=os.urandom(16).hex(), problem=problem), None)
+
+    def _take(self, report: Report, twin: str | None) -> IngestedReport:
+        stored = self._store.add(report, self.origin)
+        findings = MetricGate(self._project, self._history).enforce(self._database, stored.id)
+        warnings = [one.line for one in findings if one.fails or one.metric.problem]
+        return IngestedReport(stored.id, stored.run, stored.is_new, stored.counts, stored.problem, warnings, twin)
+
+
+@dataclass
+class IngestResult:
+    taken: dict[Path, IngestedReport] = field(default_factory=dict)
+    errors: list[ReprieveError] = field(default_factory=list)
+    superseded: list[Path] = field(default_factory=list)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        distinct = {one.report: one for one in self.taken.values()}.values()
+        return {name: sum(one.counts[name] for one in distinct) for name in COUNTS}
+
+    @property
+    def run(self) -> int | None:
+        return max((one.run for one in self.taken.values()), default=None)
+
+
+def ingest(intake: Intake, names: list[str]) -> IngestResult:
+    """One bad file costs only itself."""
+    outcome = IngestResult()
+    twins: set[Path] = set()
+    # Journals go first: each names the XML of its run, which is then either a twin or left over from an older run.
+    for path in sorted(find_reports(names, outcome.errors), key=lambda path: ".xml" in path.name):
+        if path in twins:
+            outcome.superseded.append(path)
+            continue
+        try:
+            outcome.taken[path] = intake.add(path)
+        except ReprieveError as error:
+            outcome.errors.append(error)
+            if isinstance(error, IntakeClosed):
+                return outcome
+            continue
+        if twin := outcome.taken[path].junit:
+            twins |= {Path(os.path.normpath(path.parent / name)) for name in (twin, f"{twin}.gz")}
+    # Or the run would look green without them. With no report and no word of a job, it is more likely a typo.
+    is_a_run = outcome.taken or intake.origin.stage or intake.origin.exit_code is not None
+    for failure in outcome.errors if is_a_run else ():
+        intake.add_lost((failure.path or Path()).name, failure.message)
+    return outcome

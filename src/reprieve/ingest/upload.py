@@ -1,0 +1,64 @@
+"""Ingesting through a server, from a machine that cannot reach the database."""
+
+import gzip
+import os
+import shutil
+import tempfile
+from dataclasses import fields
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import IO
+
+from reprieve.errors import ReprieveError
+from reprieve.forges.rest import Api, Refused
+from reprieve.history.storing import Origin
+from reprieve.ingest import IngestedReport, IntakeClosed
+from reprieve.results.sources import open_report
+
+TOKEN_VARIABLE = "REPRIEVE_API_TOKEN"
+MAX_UPLOAD_BYTES = 100 * 1024 * 1024
+TOO_LARGE = "an upload can have at most 100 MB, after any gzip"
+
+
+class RemoteIntake:
+    def __init__(self, server: str, origin: Origin) -> None:
+        if not os.environ.get(TOKEN_VARIABLE):
+            raise ReprieveError(f"an upload needs the server's token in {TOKEN_VARIABLE}")
+        self.origin = origin
+        self._api = Api(f"{server.removesuffix('/api/v1')}/api/v1", lambda: os.environ[TOKEN_VARIABLE], scheme="Bearer")
+        time = None if origin.time is None else datetime.fromtimestamp(origin.time, UTC).isoformat()
+        self._query: dict[str, str | int | None] = {
+            **{name: getattr(origin, name) for name in ("commit", "branch", "stage", "platform", "exit_code")},
+            "dirty": int(origin.is_dirty),
+            "time": time,
+        }
+
+    def close(self) -> None:
+        self._api.close()
+
+    def add(self, path: Path) -> IngestedReport:
+        with tempfile.TemporaryFile() as packed:
+            with open_report(path) as (file, _), gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=3) as packer:
+                shutil.copyfileobj(file, packer)
+            if packed.tell() > MAX_UPLOAD_BYTES:
+                raise ReprieveError(TOO_LARGE, path)
+            packed.seek(0)
+            return self._send(path, packed)
+
+    def add_lost(self, name: str, problem: str) -> IngestedReport:
+        return self._send(Path(name), b"", lost=problem[:500])
+
+    def _send(self, path: Path, content: IO[bytes] | bytes, **more: str) -> IngestedReport:
+        query = self._query | more | {"name": path.name.encode(errors="replace").decode()[-200:] or None}
+        try:
+            answer = self._api.upload("reports", content, {name: one for name, one in query.items() if one is not None})
+            taken = IngestedReport(**{one.name: answer[one.name] for one in fields(IngestedReport)})
+        except ReprieveError as error:
+            status = error.status if isinstance(error, Refused) else None
+            if status in (400, 413):
+                raise ReprieveError(error.message, path) from None
+            raise IntakeClosed(error.message + ("; is the server's address right?" if status == 404 else "")) from None
+        except (KeyError, TypeError):
+            raise IntakeClosed("the answer is not from a Reprieve server; is its address right?") from None
+        self._query["run"] = taken.run
+        return taken

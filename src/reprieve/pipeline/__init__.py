@@ -1,0 +1,1 @@
+"""Stages: planning which of them a change needs, and running them to one verdict."""

@@ -1,0 +1,73 @@
+"""Keeping a pipeline in the history as it goes, so that even a killed one can be reused."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from reprieve.errors import ReprieveError
+from reprieve.history import pipelines
+from reprieve.history.database import open_database
+from reprieve.history.location import location
+from reprieve.history.storing import Store
+from reprieve.ingest.origin import find_origin
+from reprieve.perf.judge import MetricGate
+from reprieve.pipeline.plan.flags import Flags
+from reprieve.pipeline.run import detail
+from reprieve.pipeline.run.result import StageResult, StageState
+from reprieve.project import Project
+from reprieve.results.journal import Journal
+from reprieve.results.journal_report import as_report
+from reprieve.results.kinds import Kinds
+from reprieve.results.report import Case
+
+
+class PipelineRecorder:
+    """It connects anew each time, since a connection that is idle for hours may be dropped."""
+
+    def __init__(self, project: Project, flags: Flags, last_report: int, number: int | None) -> None:
+        self.run: int | None = None
+        self._project = project
+        self._location = location(project.config)
+        self._origin = replace(find_origin(project), code=project.code.now)
+        with open_database(self._location) as database:
+            if flags.reuse_test and not pipelines.has_pipeline(database, flags.reuse_test):
+                raise ReprieveError(f"--reuse-test: the history has no pipeline {flags.reuse_test}")
+            self.id = pipelines.start_pipeline(database, self._origin, " ".join(flags.words()), last_report, number)
+
+    @property
+    def is_on_main(self) -> bool:
+        return self._origin.branch in self._project.main_branches and not self._origin.is_dirty
+
+    def update(self, **values: object) -> None:
+        with open_database(self._location) as database:
+            pipelines.update_pipeline(database, self.id, **values)
+
+    def earlier_runs(self, tree: str | None) -> list[pipelines.StoredStage]:
+        with open_database(self._location) as database:
+            return pipelines.stage_runs_on(database, tree) if tree else []
+
+    def add(self, result: StageResult, run: pipelines.StoredStage, *, is_remote: bool) -> None:
+        """Reused results are not stored again: they are no new evidence."""
+        with open_database(self._location) as database:
+            if result.attempts:
+                stage = result.planned.stage
+                report = as_report(Journal(result.session), Path(result.name))
+                cases: list[Case] = [
+                    (test, True, one.outcome, one.duration, one.failure, process)
+                    for test, one, process in result.attempts_by_id()
+                ]
+                report.cases, report.identity = iter(cases), os.urandom(16).hex()
+                report.problem = (
+                    "it was aborted" if result.state is StageState.ABORTED else "; ".join(result.problems[:3]) or None
+                )
+                report.platforms += [stage.sm] if stage.sm else []
+                for test, one, _ in result.attempts_by_id():
+                    report.note_metrics(test, one.outcome, one.failure, one.metrics)
+                store = Store(database, Kinds(self._project.triage.kinds))
+                store.run = self.run
+                stored = store.add(report, replace(self._origin, platform=result.platform(is_remote=is_remote)))
+                self.run = stored.run
+                pipelines.update_pipeline(database, self.id, run=self.run)
+                if any(excuse for _, excuse in result.findings) or result.state is StageState.ABORTED:
+                    MetricGate(self._project, database).enforce(database, stored.id)
+            pipelines.add_stage_run(database, run, detail.of_stage(result))

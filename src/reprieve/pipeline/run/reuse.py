@@ -1,0 +1,59 @@
+"""What earlier pipelines on the same tree have already shown."""
+
+import sys
+from collections.abc import Callable
+
+from reprieve.history.pipelines import Outcomes, StoredStage
+from reprieve.machine import Machine
+from reprieve.pipeline.plan import Plan, PlannedStage
+from reprieve.pipeline.run.result import StageState
+from reprieve.project import Project
+from reprieve.results.outcomes import FAILURES
+from reprieve.text import digest
+from reprieve.waivers.entry import Entry
+from reprieve.waivers.protection import protection
+
+
+class Reuse:
+    def __init__(self, project: Project, waivers: list[Entry], runs: list[StoredStage]) -> None:
+        self._config = project.config
+        self._waivers = waivers
+        self._stages: dict[str, StoredStage] = {}
+        self._tests: dict[str, Outcomes] = {}
+        for run in runs:
+            self.add(run)
+
+    def add(self, run: StoredStage) -> None:
+        """Later results outrank earlier ones, so a failure cancels a pass."""
+        if run.state in (StageState.PASSED, StageState.REUSED, StageState.FAILED):
+            self._stages[run.key] = run
+        self._tests.setdefault(run.family_key, {}).update(run.outcomes)
+
+    def family_key(self, planned: PlannedStage) -> str:
+        """All that defines a stage, but for which of its family's tests it has."""
+        stage, config = planned.stage, self._config
+        definition = stage._replace(name=stage.family, path=None, line=None, shard=1, rotation=None, tags=(), tests=())
+        platform = stage.platform or Machine(config.platforms).label
+        return digest(definition, platform, config.pytest_args, config.builds, config.matching, sys.version_info[:2])
+
+    def key(self, planned: PlannedStage, plan: Plan) -> str:
+        def in_effect(lines: list[Entry]) -> object:
+            stage = planned.stage
+            own = (one for one in lines if not stage.platform or stage.may_be_on(one.platform, self._config.platforms))
+            return [(one.key, protection(one)) for one in own]
+
+        entries = [entry._replace(line=0, comment="") for entry in planned.entries]
+        share = planned.durations is not None and (planned.stage.shard, sorted(planned.durations.items()))
+        narrowing = planned.targets is not None and in_effect(plan.before)
+        return digest(self.family_key(planned), planned.stage.name, entries, share, narrowing, in_effect(self._waivers))
+
+    def tests(self, planned: PlannedStage, is_enough: Callable[[str, str, str], bool]) -> Outcomes:
+        """From any shard of its family. `is_enough` is given a test, its outcome and its protection."""
+        known = self._tests.get(self.family_key(planned), {})
+        return {test: one for test, one in known.items() if one[0] not in FAILURES and is_enough(test, *one[:2])}
+
+    def stage(self, planned: PlannedStage, plan: Plan, usable: Outcomes) -> StoredStage | None:
+        run = self._stages.get(self.key(planned, plan))
+        if run and run.state != StageState.FAILED and run.outcomes.keys() <= usable.keys():
+            return run
+        return self.stage(planned.whole, plan, usable) if planned.whole else None

@@ -1,0 +1,265 @@
+"""Running one stage through a runner, with one more attempt if the machine fails."""
+
+import shlex
+import shutil
+import sys
+import threading
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from reprieve.config.policies import RunnerSettings
+from reprieve.errors import ReprieveError
+from reprieve.history.pipelines import Outcomes
+from reprieve.perf.judge import GateContext
+from reprieve.pipeline.plan.flags import Flags
+from reprieve.pipeline.run.measuring import StageGate
+from reprieve.pipeline.run.result import StageResult, StageState
+from reprieve.project import Project
+from reprieve.results.kinds import INFRASTRUCTURE, Kinds, Tallied, looks_like_outage
+from reprieve.results.outcomes import FAILURES, PASSES, Attempt
+from reprieve.runners import Job, Runner, Unserved, resources_of
+from reprieve.runners.processes import Cancelled, Ending, last_words
+from reprieve.runners.stage.order import StageOrder, WorkerOutput, gather, without_variant
+from reprieve.suite.stages import pattern_for
+from reprieve.suite.stages.loading import EVERYTHING
+from reprieve.waivers.arguments import other_options
+from reprieve.waivers.ids import id_key, lineage
+from reprieve.waivers.render import render_line
+
+_SECONDS_TO_TIDY_UP = 15  # for the worker, which first has to end its own processes
+_SECONDS_TO_SPARE = 120
+
+
+@dataclass(frozen=True)
+class StageContext:
+    """What all the stages of a pipeline share."""
+
+    project: Project
+    runner: Runner
+    flags: Flags
+    folder: Path  # for workspaces
+    output: Path  # for logs and JUnit reports
+    waivers: Path  # the list as it was at the start
+    before: Path
+    cancel: threading.Event
+    after_merge: bool
+
+
+class StageRun:
+    def __init__(self, setting: StageContext, result: StageResult, usable: Outcomes) -> None:
+        self.result = result
+        self.workspaces: list[Path] = []
+        self.has_started = False
+        self._setting = setting
+        self._config = setting.project.config
+        self._limits = self._config.runner or RunnerSettings()
+        self._planned = result.planned
+        self._stage = result.planned.stage
+        self._usable = usable
+        self._kinds = Kinds(setting.project.triage.kinds)
+
+    def run(self) -> None:
+        start = time.monotonic()
+        try:
+            cause, node = self._attempt(None, is_last=False)
+            if cause:
+                self.result.notes.append(f"it was run again, because {cause}")
+                self._attempt(node, is_last=True)
+            occasion = GateContext(
+                self.result.platform(is_remote=self._setting.runner.is_remote),
+                self._setting.after_merge,
+                has_benchmarks=True,
+            )
+            StageGate(self._setting.project, self.result, occasion).run(self._measure_again)
+        except Cancelled:
+            self.result.state = StageState.ABORTED
+        except Unserved as error:
+            self.result.state, self.result.problems = StageState.UNSERVED, [error.message]
+        except ReprieveError as error:
+            self.result.state, self.result.problems = StageState.FAILED, [str(error)]
+        if not self.result.findings:  # what was never judged must not be reused
+            self.result.tainted.update(
+                test for test, one, _ in self.result.attempts if any(metric.gate for metric in one.metrics)
+            )
+        self.result.seconds = time.monotonic() - start
+
+    def tidy_up(self) -> None:
+        logs = [path for workspace in self.workspaces if (path := workspace / "output.log").exists()]
+        if logs:
+            self.result.log = self._setting.output / self._stage.name / "output.log"
+            self.result.log.parent.mkdir(parents=True, exist_ok=True)
+            with self.result.log.open("wb") as whole:
+                for path in logs:
+                    with path.open("rb") as part:
+                        shutil.copyfileobj(part, whole)
+        if self._setting.flags.debug and self.workspaces:
+            self.result.enter = self._way_in(self.workspaces[-1])
+        for workspace in () if self._setting.flags.debug else self.workspaces:
+            shutil.rmtree(workspace, ignore_errors=True)
+
+    def _attempt(self, avoid: str | None, *, is_last: bool) -> tuple[str | None, str | None]:
+        """Returns what went wrong with the machine, if anything, and its node."""
+        workspace = self._new_workspace()
+        try:
+            ending = self._setting.runner.run(self._job(workspace, avoid), self._setting.cancel, self._is_stuck)
+        except Cancelled:
+            self._take(gather(workspace), only_passes=False)
+            raise
+        self.has_started = True
+        found = gather(workspace)
+        cause = ending.lost or self._machines_fault(found, is_last=is_last)
+        self._take(found, only_passes=bool(ending.lost or (cause and not is_last)))
+        if not cause or is_last:
+            self._conclude(found, ending, cause, workspace)
+        return cause, ending.node
+
+    def _measure_again(self, tests: set[str]) -> dict[str, Attempt]:
+        workspace = self._new_workspace()
+        ending = self._setting.runner.run(self._job(workspace, None, tests), self._setting.cancel, self._is_stuck)
+        if ending.lost:
+            raise Unserved(f"a suspected regression could not be measured again: {ending.lost}")
+        return {test: attempt for test, attempt, _ in gather(workspace).attempts}
+
+    def _new_workspace(self) -> Path:
+        if self._setting.cancel.is_set():
+            raise Cancelled
+        workspace = self._setting.folder / self._stage.name / f"attempt-{len(self.workspaces) + 1}"
+        workspace.mkdir(parents=True)
+        self.workspaces.append(workspace)
+        return workspace
+
+    def _is_stuck(self, is_running: bool) -> bool:
+        self.has_started |= is_running
+        return False  # the worker keeps the time limits
+
+    def _job(self, workspace: Path, avoid: str | None, only: set[str] | None = None) -> Job:
+        stage, log = self._stage, workspace / "output.log"
+        seconds = stage.timeout or self._limits.stage_timeout
+        if stage.command:
+            command = [*stage.launcher, "sh", "-c", stage.command]
+        else:
+            order = self._order(workspace, seconds)
+            if only:
+                order.targets = sorted(only)
+                order.job.update(only=order.targets, shard=None, done={})
+            order.save(workspace)
+            command = [sys.executable, "-P", "-m", "reprieve.runners.stage.worker", str(workspace), str(log)]
+            seconds += _SECONDS_TO_SPARE
+        job = Job(
+            stage.name, command, self._config.folder, log, self._variables(workspace), resources_of(stage), seconds
+        )
+        return job._replace(avoid=avoid, grace=_SECONDS_TO_TIDY_UP)
+
+    def _variables(self, workspace: Path) -> dict[str, str]:
+        own = {"REPRIEVE_STAGE": self._stage.name, "REPRIEVE_WORKSPACE": str(workspace)}
+        own |= {"REPRIEVE_PLATFORM": self._stage.platform} if self._stage.platform else {}
+        return own | ({"PYTHONUNBUFFERED": "1"} if self._setting.flags.detailed_log else {}) | dict(self._stage.env)
+
+    def _order(self, workspace: Path, seconds: float) -> StageOrder:
+        planned, stage, flags = self._planned, self._stage, self._setting.flags
+        passed = {test: attempt.protection for test, attempt, _ in self.result.attempts}
+        job = {
+            "stage": stage.name if stage.platform else None,
+            "platform": stage.platform,
+            "waivers": str(self._setting.waivers),
+            "before": None if planned.targets is None else str(self._setting.before),
+            "shard": None if planned.durations is None else (stage.shard, stage.shards),
+            "durations": planned.durations,
+            "is_inline": not stage.list,
+            "unit_marks": stage.unit_marks,
+            "done": {test: protection for test, (_, protection, _) in self._usable.items()} | passed,
+        }
+        pytest = [
+            *(*stage.launcher, sys.executable, "-m", "pytest", *self._config.pytest_args, *stage.pytest_args),
+            *("-p", "reprieve", "-o", f"cache_dir={workspace / 'cache'}"),
+            *(("-vv", "--capture=no") if flags.detailed_log else ()),
+            *((f"--basetemp={workspace / 'tmp'}",) if flags.debug else ()),
+        ]
+        policies = self._config.retry.items()
+        retry = next((policy._asdict() for pattern, policy in policies if pattern_for(pattern).match(stage.name)), {})
+        entries = [] if planned.entries == [EVERYTHING] else list(map(render_line, planned.entries))
+        targets = [path for target in planned.targets or () for path in target.paths]
+        return StageOrder(
+            str(self._config.folder),
+            pytest,
+            entries,
+            targets,
+            job,
+            self._limits.test_timeout,
+            seconds,
+            retry,
+            self._elsewhere(),
+        )
+
+    def _elsewhere(self) -> list[str]:
+        own = {entry.test for entry in self._planned.entries}
+        paths = {id_key(path) for entry in self._planned.entries if not other_options(entry) for path in entry.paths}
+        return [
+            render_line(entry)
+            for entry in (self._setting.project.suite.entries(self._stage) if self._stage.shards > 1 else ())
+            if entry.test not in own and not paths.isdisjoint(lineage(entry.paths[0])[1:]) and not other_options(entry)
+        ]
+
+    def _machines_fault(self, found: WorkerOutput, *, is_last: bool) -> str | None:
+        failures = {test: one.failure for test, one, _ in found.attempts if one.outcome in FAILURES and one.failure}
+        for test, failure in failures.items():
+            if self._kinds.of(failure) == INFRASTRUCTURE:
+                return f"the machine failed in {without_variant(test)}: {failure.headline[:200]}"
+        passed = len({test for test, attempt, _ in found.attempts if attempt.outcome in PASSES})
+        # Only another node can tell a sick one from broken code.
+        if (
+            self._setting.runner.is_remote
+            and not is_last
+            and looks_like_outage(len(failures), Tallied(passed, len(failures), 0))
+        ):
+            return "nearly all its tests failed"
+        return None
+
+    def _take(self, found: WorkerOutput, *, only_passes: bool) -> None:
+        """What a failing machine says against a test is not kept."""
+        doubted = {test for test, attempt, _ in found.attempts if only_passes and attempt.outcome not in PASSES}
+        number = len(self.workspaces)
+        own = {test for test, _, _ in self.result.attempts}
+        self.result.reused |= {test: self._usable[test] for test in found.reused if test not in own}
+        self.result.attempts += [
+            (test, one, f"{number} {place}") for test, one, place in found.attempts if test not in doubted
+        ]
+        self.result.tainted |= found.tainted - doubted
+        self.result.session = found.session or self.result.session
+
+    def _conclude(self, found: WorkerOutput, ending: Ending, cause: str | None, workspace: Path) -> None:
+        result = self.result
+        if ending.lost:
+            result.state, result.problems = StageState.INFRASTRUCTURE, [ending.lost]
+            return
+        result.problems = self._problems(found, ending, workspace)
+        failures = [one.failure for one in result.results().values() if one.outcome in FAILURES]
+        if any(failure is None or self._kinds.of(failure) != INFRASTRUCTURE for failure in failures) or (
+            result.problems and not cause
+        ):
+            result.state = StageState.FAILED
+        elif cause:
+            result.state, result.problems = StageState.INFRASTRUCTURE, [cause, *result.problems]
+        else:
+            result.state = StageState.REUSED if result.reused and not result.attempts else StageState.PASSED
+
+    def _problems(self, found: WorkerOutput, ending: Ending, workspace: Path) -> list[str]:
+        if ending.timed_out:
+            return ["it did not end within its time limit"]
+        if ending.code or (found.problems is None and not self._stage.command):
+            return [f"it ended with {ending}: {last_words(workspace / 'output.log')}"]
+        is_whole = self._planned.targets is None and not self._stage.command
+        ran_nothing = is_whole and not self.result.attempts and not found.has_tests
+        return found.problems or (["pytest ran no test"] if ran_nothing else [])
+
+    def _way_in(self, workspace: Path) -> str:
+        exports = [f"export {name}={shlex.quote(value)}" for name, value in self._variables(workspace).items()]
+        lines = [
+            "#!/bin/sh",
+            f"cd {shlex.quote(str(self._config.folder))} || exit",
+            *exports,
+            'exec "${SHELL:-sh}" "$@"',
+        ]
+        (workspace / "enter.sh").write_text("\n".join(lines) + "\n", encoding="utf-8")
+        return shlex.join([*self._setting.runner.shell(resources_of(self._stage)), "sh", str(workspace / "enter.sh")])

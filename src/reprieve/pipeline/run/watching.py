@@ -1,0 +1,66 @@
+"""Following running stages through their files, wherever they run."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Protocol
+
+from reprieve.pipeline.run.result import StageResult
+
+
+class Observer(Protocol):
+    def started(self, name: str) -> None: ...
+
+    def test_failed(self, name: str, test: str) -> None: ...
+
+    def output(self, name: str, line: str) -> None: ...
+
+    def progress(self, done: int, total: int) -> None: ...
+
+    def ended(self, result: StageResult) -> None: ...
+
+
+class Follower:
+    """Of one stage or build."""
+
+    def __init__(self, name: str, observer: Observer, *, streams: bool) -> None:
+        self.done = 0
+        self.left = 0  # in its present process
+        self._name = name
+        self._observer = observer
+        self._streams = streams
+        self._offsets: dict[Path, int] = {}
+
+    def read(self, workspaces: list[Path]) -> None:
+        if workspaces and not self._offsets:
+            self._offsets[workspaces[0]] = 0
+            self._observer.started(self._name)
+        for workspace in workspaces:
+            for path in sorted(workspace.glob("process-*.jsonl")):
+                for line in self._new_lines(path):
+                    self._take(line)
+            for line in self._new_lines(workspace / "output.log") if self._streams else ():
+                self._observer.output(self._name, line.decode(errors="replace").rstrip())
+
+    def _take(self, line: bytes) -> None:
+        if line.startswith(b'{"event": "session"'):
+            self.left = 0
+        elif line.startswith(b'{"event": "collected"'):
+            self.left += len(json.loads(line)["tests"])
+        elif line.startswith(b'{"event": "end"'):
+            self.done, self.left = self.done + 1, max(0, self.left - 1)
+            if b'"error": {' in line and (record := json.loads(line))["outcome"] in ("failed", "error"):
+                self._observer.test_failed(self._name, record["test"])
+
+    def _new_lines(self, path: Path) -> Iterator[bytes]:
+        try:
+            with path.open("rb") as file:
+                file.seek(self._offsets.get(path, 0))
+                for line in file:
+                    if line.endswith(b"\n") and b"\0" not in line[:1]:
+                        self._offsets[path] = self._offsets.get(path, 0) + len(line)
+                        yield line
+                    elif line.endswith(b"\n"):  # a hole, as a network file system can show
+                        self._offsets[path] = self._offsets.get(path, 0) + len(line)
+        except FileNotFoundError:
+            return

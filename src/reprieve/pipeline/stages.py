@@ -1,0 +1,43 @@
+"""`reprieve stages`: the stages, and which of them run a test."""
+
+from collections.abc import Sequence
+
+from reprieve.pipeline.plan import PlanRequest, splitter_for
+from reprieve.pipeline.plan.selection import matching
+from reprieve.project import Project
+from reprieve.suite.stages import Stage
+from reprieve.waivers.entry import Entry
+
+
+def list_stages(project: Project, names: Sequence[str], tests: Sequence[str]) -> list[tuple[Stage, list[Entry]]]:
+    """With `tests`, only the entries that hold all the words of one, or that run the test which it names."""
+    stages, splitter = project.suite.stages, splitter_for(project, PlanRequest())
+    wanted = matching(stages, names or ["*"], "NAME")
+    targets = [
+        target for target in map(project.target, tests) if project.roots.locate(target.paths[0]) or "::" in target.test
+    ]
+    words = [test.lower().split() for test in tests]
+    found = []
+    for stage in (stage for stage in stages if stage.name in wanted):
+        entries = splitter.entries(stage)
+        if tests:
+            held = {entry.test for target in targets for entry, _ in project.lookup.overlaps(stage, target)}
+            entries = [
+                one
+                for one in entries
+                if one.test in held or any(all(word in one.test.lower() for word in group) for group in words)
+            ]
+        if entries or not tests:
+            found.append((stage, entries))
+    return found
+
+
+def stages_running(project: Project, target: Entry) -> list[Stage]:
+    splitter = splitter_for(project, PlanRequest())
+    return [
+        stage
+        for stage in project.lookup.stages_with(target)
+        if not {entry.test for entry, _ in project.lookup.overlaps(stage, target)}.isdisjoint(
+            one.test for one in splitter.entries(stage)
+        )
+    ]

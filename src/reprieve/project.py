@@ -1,0 +1,151 @@
+"""What every job starts from: the settings, the roots, and the names that a user typed."""
+
+import os
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from reprieve import git
+from reprieve.config import Config, find_config
+from reprieve.config.policies import PerfPolicy, TriagePolicy
+from reprieve.errors import ReprieveError, place
+from reprieve.suite.roots import Roots
+from reprieve.text import did_you_mean, excerpt, nearest
+from reprieve.waivers.bugs import Bugs
+from reprieve.waivers.document import Document
+from reprieve.waivers.entry import Entry
+from reprieve.waivers.grammar import read_if_possible
+
+if TYPE_CHECKING:
+    from reprieve.evidence.release import ReleaseRule
+    from reprieve.git.code import Code
+    from reprieve.source.index import SourceIndex
+    from reprieve.suite.stages.loading import Suite
+    from reprieve.suite.stages.lookup import StageLookup
+
+
+class Project:
+    def __init__(self, config: Config, here: Path) -> None:
+        self.config = config
+        self.here = here
+        self.roots = Roots(config.roots)
+
+    @classmethod
+    def find(cls, waivers: Path | None = None) -> "Project":
+        here = Path.cwd()
+        config = find_config(here)
+        return cls(config.with_waivers(waivers) if waivers else config, here)
+
+    @property
+    def name(self) -> str:
+        return git.own_repository(self.config.folder) or self.config.folder.name
+
+    @property
+    def triage(self) -> TriagePolicy:
+        return self.config.triage or TriagePolicy()
+
+    @property
+    def perf(self) -> PerfPolicy:
+        return self.config.perf or PerfPolicy()
+
+    @property
+    def baselines(self) -> Path:
+        return self.config.folder / self.perf.baselines
+
+    @property
+    def main_branches(self) -> tuple[str, ...]:
+        return self.config.mains
+
+    def rule(self, max_rate: float | None = None, confidence: float | None = None) -> "ReleaseRule":
+        from reprieve.evidence.release import ReleaseRule
+
+        return ReleaseRule(
+            self.config.max_rate if max_rate is None else max_rate,
+            self.config.confidence if confidence is None else confidence,
+        )
+
+    @cached_property
+    def code(self) -> "Code":
+        from reprieve.git.code import Code
+
+        return Code(self.config.folder, self.config.waivers)
+
+    @cached_property
+    def suite(self) -> "Suite":
+        from reprieve.suite.stages.loading import Suite
+
+        return Suite(self.config)
+
+    @cached_property
+    def lookup(self) -> "StageLookup":
+        from reprieve.suite.stages.lookup import StageLookup
+
+        return StageLookup(self.suite)
+
+    def is_functional_only(self, stage: str | None) -> bool:
+        from reprieve.suite.stages import is_functional_only
+
+        known = self.suite.stages if stage and self.config.stage_files() else ()
+        return next((one.functional_only for one in known if one.name == stage), is_functional_only(stage or ""))
+
+    def platforms_with(self, line: Entry) -> dict[str, set[str]]:
+        """The platforms whose stages run the line's tests, each with all its names."""
+        found: dict[str, set[str]] = {}
+        for stage in self.lookup.stages_with(line) if self.config.stage_files() else ():
+            found.setdefault(stage.platform or "", set()).update(stage.names(self.config.platforms), [stage.name])
+        return found
+
+    @cached_property
+    def bugs(self) -> Bugs:
+        return Bugs(self.config.bug_patterns, git.own_repository(self.config.folder))
+
+    @cached_property
+    def index(self) -> "SourceIndex":
+        from reprieve.source.cache import OutlineCache
+        from reprieve.source.index import SourceIndex
+
+        return SourceIndex(self.config, OutlineCache(self.config.folder))
+
+    def target(self, typed: str) -> Entry:
+        """What a command's argument names: an id, a path, or the start of a line as the file has it."""
+        test = typed.strip()
+        scope = re.match(r"full:([^\s/\\#:]+)/", test)
+        platform, test = (scope[1], test[scope.end() :]) if scope else (None, test)
+        if not test:
+            raise ReprieveError("a test id is empty")
+        entry = None if self._is_one_id(test) else _as_line(test)
+        if entry and entry.selection:
+            return Entry(entry.test, platform=platform, selection=entry.selection)
+        return Entry(self.roots.id_from(self.here, entry.test if entry else test), platform=platform)
+
+    def under_bug(self, reference: str, document: Document) -> list[Entry]:
+        found = self.bugs.under(reference, document.waivers)
+        if not found:
+            known = {bug for entry in document.waivers for bug in self.bugs.of(entry)}
+            hint = did_you_mean(next(iter(self.bugs.in_text(reference)), reference), sorted(known))
+            raise ReprieveError(f"no waiver is filed under {excerpt(reference)}{hint}", document.path)
+        return found
+
+    def _is_one_id(self, text: str) -> bool:
+        """Spaces in the parameters, or in the path of a real file, do not make several arguments."""
+        path, _, names = text.partition("::")
+        if re.fullmatch(r"(?s)[^\s\[]+\[.*\]", names) and " " not in path:
+            return True
+        is_real = os.path.exists(self.here / path) or self.roots.locate(path) is not None
+        return is_real and " " in path
+
+
+def nearest_line(test: str, document: Document) -> str | None:
+    """The waiver most like `test`, as `file:line: text`."""
+    by_test = {entry.test: entry for entry in document.waivers}
+    best = nearest(test, by_test, cutoff=0)
+    if best is None:
+        return None
+    return f"{place(document.path, by_test[best].line)}: {document.text_of(by_test[best]).strip()}"
+
+
+def _as_line(text: str) -> Entry | None:
+    """`text` read by the file's grammar, where that finds more in it than one plain id."""
+    entry = read_if_possible(text)
+    return entry if entry and (entry.selection or entry.action or text.startswith('"')) else None

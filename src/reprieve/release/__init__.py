@@ -1,0 +1,1 @@
+"""Giving tests back: trials, the evidence that they add to, and the decision. `verify`, `sweep` and `bisect`."""

@@ -1,0 +1,106 @@
+"""Running one test at any commit."""
+
+import os
+import random
+import sys
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from reprieve.errors import ReprieveError
+from reprieve.git.worktrees import check_out
+from reprieve.project import Project
+from reprieve.release.trials.readings import describe_death, failure_in, read_trial
+from reprieve.results.outcomes import Failure
+from reprieve.runners.processes import last_words, run_process
+from reprieve.runners.trials import TrialRunner
+
+
+class CannotRun(Exception):
+    """This commit can say nothing about the test."""
+
+
+@dataclass
+class Visit:
+    runs: int = 0
+    failures: int = 0
+    skipped: str | None = None
+
+
+class CommitRunner:
+    def __init__(
+        self,
+        project: Project,
+        test: str,
+        tree: Path,
+        runner: TrialRunner,
+        build: str | None,
+        seed: int | None,
+        on_run: Callable[[int], None],
+    ) -> None:
+        self.visits: dict[str, Visit] = {}
+        self._test = test
+        self._tree = tree
+        self._runner = runner
+        self._build = build
+        self._chance = random.Random(seed)
+        self._on_run = on_run
+        self._at: str | None = None
+        top, config = project.code.top, project.config
+        assert top
+
+        def moved(path: Path) -> Path:
+            real = path.resolve()
+            return tree / real.relative_to(top) if real.is_relative_to(top) else path
+
+        runner.use(config._replace(folder=moved(config.folder), roots=tuple(map(moved, config.roots))))
+        # An editable install points at the user's checkout, where every commit would look the same.
+        own = [
+            Path(name)
+            for name in sys.path
+            if name and not Path(name).resolve().is_relative_to(Path(sys.prefix).resolve())
+        ]
+        inside = [str(moved(path)) for path in own if moved(path) != path]
+        runner.variables = {
+            "PYTHONPATH": os.pathsep.join(filter(None, [*inside, os.environ.get("PYTHONPATH")])),
+            "PYTHONDONTWRITEBYTECODE": "1",  # bytecode is checked by size and second, and commits change faster
+        }
+
+    def run(self, commit: str) -> Failure | None:
+        """One trial: its failure, or None for a pass."""
+        visit = self.visits.setdefault(commit, Visit())
+        self._prepare(commit)
+        if self._runner.roots.locate(self._test) is None and not self._runner.config.pytest_args:
+            raise CannotRun("the test's file does not exist")
+        try:
+            trial = self._runner.run_tests([self._test], self._chance.randrange(1, 2**32))
+        except ReprieveError as error:
+            raise CannotRun(error.message) from None
+        tests = [test for one in trial.journal.selections.values() for test in one["tests"]] or [self._test]
+        readings = {test: read_trial(trial, test) for test in tests}
+        failures = [failure_in(trial, test, one.error) for test, one in readings.items() if one.error]
+        if not failures and trial.ended_badly:
+            kind, _, message = describe_death(trial, " outside the test").partition(": ")
+            failures = [Failure(kind, f"{message}: {trial.last_words()}", phase="collect")]
+        if not failures and not any(one.passed for one in readings.values()):
+            raise CannotRun(next((one.doubt for one in readings.values() if one.doubt), "pytest ran no test"))
+        visit.runs += 1
+        visit.failures += bool(failures)
+        self._on_run(sum(one.runs for one in self.visits.values()))
+        return failures[0] if failures else None
+
+    def _prepare(self, commit: str) -> None:
+        if commit == self._at:
+            return
+        self._at = None
+        check_out(self._tree, commit)
+        folder = self._runner.config.folder
+        if not folder.is_dir():
+            raise CannotRun("the project's folder does not exist")
+        if self._build:
+            log, variables = self._tree.parent / "build.log", os.environ | self._runner.variables
+            ending = run_process(["sh", "-c", self._build], folder, variables, log, lambda: False, threading.Event())
+            if ending.code:
+                raise CannotRun(f"the build failed ({ending}): {last_words(log)}")
+        self._at = commit

@@ -1,0 +1,159 @@
+"""Which of a test's stored results are evidence for its present waiver."""
+
+import time
+from collections.abc import Callable
+from datetime import date, datetime
+from enum import Enum, auto
+from functools import cache
+from math import inf
+
+from reprieve.files import TextFile
+from reprieve.git import ask_git, run_git
+from reprieve.history.evidence import Row, StoredRelease
+from reprieve.history.schema import FAILED, FLAKY, PASSED, SKIPPED
+from reprieve.machine import with_groups
+from reprieve.project import Project
+from reprieve.results.kinds import INFRASTRUCTURE, Kinds, looks_like_outage
+from reprieve.results.outcomes import Failure
+from reprieve.waivers.document import waiver_document
+from reprieve.waivers.entry import XFAIL, Entry
+from reprieve.waivers.matching import Matcher
+from reprieve.waivers.render import render_line
+
+_DAY = 86400
+# A result that counts, and whether it is a pass.
+Run = tuple[Row, bool]
+
+
+class _Meaning(Enum):
+    PASS = auto()
+    FAILURE = auto()
+    UNWAIVED_PASS = auto()  # it, and all before it, are from another life of the test
+    OTHER_PASS = auto()  # no evidence, as under --no-waives, but the test was not broken then
+    VOID = auto()  # its trial failed, though perhaps not by this test's fault
+    NOTHING = auto()
+
+
+class EvidenceFilter:
+    def __init__(self, project: Project, branch: str | None, failure_of: Callable[[Row], Failure | None]) -> None:
+        self._project = project
+        self._code = project.code
+        self._branch = branch
+        self._failure_of = failure_of
+        self._kind_of = cache(Kinds(project.triage.kinds).of)
+        self._list_saved = path.stat().st_mtime if (path := project.config.waivers).exists() else inf
+        self._list_at = cache(self._find_list)
+        self._matcher_of = cache(self._read_list)
+
+    def runs(self, test: str, line: Entry | None, rows: list[Row], releases: list[StoredRelease]) -> list[Run]:
+        """Oldest first. `rows` and `releases` are those of one platform."""
+        start = max((one.time for one in releases if not self._is_pending(one, line)), default=0)
+        found = []
+        waived_from = min((row.time for row in rows if row.xfail is not None and row.time > start), default=inf)
+        for row in reversed([row for row in rows if row.time > start and self._is_ours(row)]):
+            if (meaning := self._meaning(test, line, row, waived_from)) is _Meaning.UNWAIVED_PASS:
+                break
+            found.append((row, meaning))
+        runs: list[Run] = []
+        for row, meaning in reversed(found):
+            if meaning in (_Meaning.PASS, _Meaning.FAILURE):
+                runs.append((row, meaning is _Meaning.PASS))
+            elif meaning is _Meaning.OTHER_PASS and not any(passed for _, passed in runs):
+                runs.clear()
+            while meaning is _Meaning.VOID and runs and runs[-1][1]:
+                runs.pop()
+        # A pass on code that this checkout lacks proves nothing here, though its attempt can still be lost.
+        end = max((index + 1 for index, (_, passed) in enumerate(runs) if not passed), default=0)
+        return runs[:end] + [run for run in runs[end:] if self._is_in_checkout(run[0])]
+
+    def is_this_code(self, row: Row) -> bool:
+        if row.code or self._code.now is None:
+            return self._code.now is not None and row.code == self._code.now
+        return self._code.of_commit(row.commit_sha) == self._code.now.partition("+")[0]
+
+    def differ(self, one: Row, other: Row | None) -> bool:
+        """Whether the code of two results is known to differ. None is the work tree."""
+        second = (other.code, other.commit_sha) if other else (self._code.now, self._code.head)
+        return self._code.differ((one.code, one.commit_sha), second)
+
+    def _is_ours(self, row: Row) -> bool:
+        """Another branch's results are its own."""
+        is_main = row.branch in self._project.main_branches
+        if not row.is_trial:
+            return is_main and not row.is_dirty
+        return is_main or row.branch in (None, self._branch) or self.is_this_code(row)
+
+    def _is_in_checkout(self, row: Row) -> bool:
+        if row.code and row.code == self._code.now:
+            return True
+        is_included = self._code.includes(row.commit_sha)
+        # Where a shallow clone cannot tell, the branch has to.
+        return not row.is_dirty and (is_included or (is_included is None and bool(row.branch or not row.code)))
+
+    def _meaning(self, test: str, line: Entry | None, row: Row, waived_from: float) -> _Meaning:
+        """`waived_from` is the time of the first result that is known to be from under a waiver."""
+        if row.outcome in (FAILED, FLAKY) or row.xfail == FAILED:
+            if not self._is_anothers_fault(line, row):
+                return _Meaning.FAILURE
+            return _Meaning.VOID if row.is_trial else _Meaning.NOTHING
+        if row.outcome == SKIPPED:
+            return _Meaning.VOID if row.is_trial and row.failure is not None else _Meaning.NOTHING
+        if row.only_measures or row.is_collateral:
+            return _Meaning.NOTHING
+        if line is None:
+            return _Meaning.PASS if row.is_trial else _Meaning.OTHER_PASS
+        since = _midnight(line.since)
+        if (since and row.time < since <= time.time()) or (row.is_trial and row.xfail is None):
+            return _Meaning.UNWAIVED_PASS
+        if row.xfail == PASSED:
+            return _Meaning.PASS
+        # JUnit XML writes a pass under XFAIL like any other, so the list at that commit has to tell.
+        if self._git_knows(test, row):
+            action = self._action_then(test, line, row)
+            return {None: _Meaning.UNWAIVED_PASS, XFAIL: _Meaning.PASS}.get(action, _Meaning.OTHER_PASS)
+        was_waived = row.time >= min(waived_from, since + _DAY if since else inf, self._list_saved)
+        return _Meaning.PASS if was_waived and line.action == XFAIL else _Meaning.OTHER_PASS
+
+    def _is_anothers_fault(self, line: Entry | None, row: Row) -> bool:
+        failure = self._failure_of(row)
+        if row.is_collateral or (not row.is_trial and row.xfail is None and looks_like_outage(row.failed, row)):
+            return True
+        if failure is None or (line and line.match and line.match in failure.whole):
+            return False
+        return self._kind_of(failure) == INFRASTRUCTURE
+
+    def _git_knows(self, test: str, row: Row) -> bool:
+        committed = self._list_at("HEAD")
+        return bool(committed and committed.covering([test])) and self._code.includes(row.commit_sha) is not None
+
+    def _action_then(self, test: str, line: Entry, row: Row) -> str | None:
+        names = {None, line.platform, *with_groups(row.platforms.split(), self._project.config.platforms)}
+        then = self._list_at(row.commit_sha)
+        found = then.winner([test], names.__contains__) if then else None
+        return found.action if found else None
+
+    def _is_pending(self, release: StoredRelease, line: Entry | None) -> bool:
+        """Whether the edit that released the test never reached this branch, as while its pull request is open."""
+        if line is None or render_line(line) != release.line or not self._code.top:
+            return False
+        committed = self._list_at("HEAD")
+        if not committed or line.key not in [one.key for one in committed.covering([release.test])]:
+            return False
+        if not (is_included := self._code.includes(release.commit_sha)):
+            return is_included is None
+        search = (f"-S{line.test}", f"{release.commit_sha}..HEAD", "--", self._code.list_name or "")
+        return ask_git(self._code.top, "--literal-pathspecs", "log", "-1", "--format=%H", *search) == ""
+
+    def _find_list(self, commit: str | None) -> Matcher | None:
+        top, name = self._code.top, self._code.list_name
+        blob = ask_git(top, "rev-parse", "--verify", "--quiet", f"{commit}:{name}") if top and name else None
+        return self._matcher_of(blob) if blob else None
+
+    def _read_list(self, blob: str) -> Matcher:
+        config = self._project.config
+        file = TextFile(run_git(config.folder, "cat-file", "blob", blob), config.waivers)
+        return Matcher(waiver_document(file, config.matching).waivers, config.matching)
+
+
+def _midnight(day: date | None) -> float | None:
+    return datetime(day.year, day.month, day.day).timestamp() if day and 1970 < day.year < 3000 else None

@@ -1,0 +1,92 @@
+"""A sweep in words: for a terminal, and as a pull request's description."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from reprieve.errors import place
+from reprieve.evidence.release import Route
+from reprieve.forges.trackers import BugStatus
+from reprieve.markdown import MAX_POST, bullets, code, fenced, text
+from reprieve.release.sweep import Sweep
+from reprieve.release.sweep.lines import Decision, SweptLine
+from reprieve.text import capped, counted
+
+_ROOM_TO_SPARE = 1000
+_HEADINGS = {
+    Decision.RELEASE: "Released",
+    Decision.NARROW: "Narrowed",
+    Decision.CHANGED: "Failing in another way",
+    Decision.DEAD: "Gone",
+    Decision.KEEP: "Kept",
+}
+
+
+def in_report_order(result: Sweep) -> list[SweptLine]:
+    return sorted(result.waivers, key=lambda waiver: list(Decision).index(waiver.decision))
+
+
+def details(waiver: SweptLine) -> Iterator[str]:
+    yield waiver.reason
+    if waiver.runs_needed and waiver.replacement is None and not waiver.reason.startswith("too few runs"):
+        yield f"it needs {counted(waiver.runs_needed, 'clean run')}"
+    for bug in waiver.bugs:
+        if bug.duplicate_of and waiver.replacement != []:
+            yield f"{bug.reference} is a duplicate of {bug.duplicate_of} ({bug.state}); --relink moves the line there"
+        elif bug.state is BugStatus.UNKNOWN:
+            yield f"the state of {bug.reference} is unknown: {bug.note}"
+        if bug.state is BugStatus.CLOSED and waiver.failures:
+            yield f"{bug.duplicate_of or bug.reference} is closed, and yet the test fails"
+
+
+def summary(result: Sweep) -> str:
+    count = Counter(waiver.decision for waiver in result.waivers)
+    tally = ", ".join(f"{count[decision]:,} {decision}" for decision in Decision)
+    elsewhere = f"; {counted(result.elsewhere, 'line')} for other platforms" if result.elsewhere else ""
+    runs = counted(sum(waiver.runs for waiver in result.waivers), "run")
+    return f"{counted(len(result.waivers), 'waiver')} on {result.platform}, {runs}: {tally}{elsewhere}."
+
+
+def edit_heading(result: Sweep) -> str:
+    path = place(result.edit.document.path)
+    return f"Updated {path}:" if result.is_applied else f"--apply would change {path}:"
+
+
+def as_markdown(result: Sweep) -> str:
+    """The longest form that a forge takes."""
+    most = 400
+    while len(body := _markdown(result, most)) > MAX_POST - _ROOM_TO_SPARE and most:
+        most //= 2
+    return body
+
+
+def _markdown(result: Sweep, most: int) -> str:
+    rule, commit = result.rule, result.ledger.origin.commit
+    at = f" At {code(commit[:10])}." if commit else ""
+    parts = ["## Waiver sweep", text(summary(result)) + at]
+    parts += [f"> {text(warning[:500])}" for warning in result.warnings[:5]]
+    for decision, heading in _HEADINGS.items():
+        waivers = [waiver for waiver in result.waivers if waiver.decision is decision]
+        if not waivers:
+            continue
+        rows = bullets(list(map(_item, waivers)), most)
+        if decision is Decision.KEEP:
+            parts += [f"<details><summary>{heading}: {len(waivers):,}</summary>", rows, "</details>"]
+        else:
+            parts += [f"### {heading}", rows]
+    if diff := result.edit.diff():
+        parts += ["### The edit", "\n".join(fenced(capped([line[:500] for line in diff], most, "... "), "diff"))]
+    routes = {waiver.route for waiver in result.waivers}
+    if Route.PROVEN in routes:
+        parts.append(
+            f"*Proven* means that a test which still fails {100 * rule.max_rate:g}% of the time gets this far in at"
+            f" most {100 * (1 - rule.confidence):.3g}% of cases, however often it is tried."
+        )
+    if Route.FIXED in routes:
+        parts.append("*Fixed* is the shorter route for a test that always failed. It can miss a new, rare failure.")
+    return "\n\n".join(parts)
+
+
+def _item(waiver: SweptLine) -> str:
+    # In code spans, "fixes #12" in a reason or an error neither closes that issue nor mentions anybody.
+    bug = f" ({code(waiver.line.reason[:200])})" if waiver.line.reason else ""
+    return "\n".join([f"{code(waiver.line.name[:500])}{bug}", *(f"  - {code(one[:600])}" for one in details(waiver))])

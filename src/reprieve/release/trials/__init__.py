@@ -1,0 +1,1 @@
+"""Running tests again and again in fresh processes, and reading what each trial shows."""

@@ -1,0 +1,134 @@
+"""What trials have shown about one test."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+
+from reprieve.results.outcomes import FAILURES, PASSES, Attempt, Failure, Outcome
+from reprieve.runners.trials import Trial, TrialRunner
+from reprieve.waivers.entry import Entry
+from reprieve.waivers.ids import lineage
+
+# A test that fails at random looks polluted in one round at most once in four, and in three once in 64.
+_ROUNDS = 3
+
+
+class Diagnosis(StrEnum):
+    BROKEN = "broken"  # fails alone, and has not passed
+    POLLUTED = "polluted"  # passes alone, and fails again after the same tests
+    FLAKY = "flaky"
+
+
+@dataclass(frozen=True)
+class FailedTrial:
+    error: str
+    seed: int
+    command: str
+    log: Path
+
+
+@dataclass
+class TrialRecord:
+    test: str
+    line: Entry | None = None  # its waiver here
+    wanted: int = 0
+    runs: int = 0
+    failures: int = 0
+    seeds: list[int] = field(default_factory=list)
+    doubt: str | None = None  # why some trial gave no answer
+    first_failure: FailedTrial | None = None
+    fails_alone: bool | None = None
+    diagnosis: Diagnosis | None = None
+
+
+@dataclass(frozen=True)
+class TrialReading:
+    """One trial's word on one test. With nothing set, the test's turn never came."""
+
+    passed: bool = False
+    error: str | None = None
+    doubt: str | None = None
+    failure: Failure | None = None  # where the journal does not have it
+
+
+def read_trial(trial: Trial, test: str) -> TrialReading:
+    journal = trial.journal
+    if test in journal.results:
+        return _read_attempts(trial, journal.results[test].attempts)
+    for node in lineage(test):
+        if node in journal.collectors:
+            return _read_attempts(trial, [journal.collectors[node]])
+    if trial.ended_badly:
+        return TrialReading()
+    return TrialReading(
+        doubt="pytest does not run it: settings or a conftest deselect it (see --pytest-args), or its id varies"
+    )
+
+
+def failure_in(trial: Trial, test: str, error: str) -> Failure:
+    """The test's own error in full, or else what `error` says of its death."""
+    result = trial.journal.results.get(test)
+    if result and result.failure and result.failure.headline == error:
+        return result.failure
+    kind, _, message = error.partition(": ")
+    return Failure(kind, message, timed_out=trial.ending.timed_out)
+
+
+def seconds_in(trial: Trial, test: str) -> float:
+    result = trial.journal.results.get(test)
+    if result and result.outcome is Outcome.CRASHED:  # it had all the time that the others did not use
+        others = (one.duration for other in trial.journal.results.values() for one in other.attempts)
+        return trial.seconds - sum(others)
+    return sum(attempt.duration for attempt in result.attempts) if result else 0
+
+
+def describe_death(trial: Trial, where: str = "") -> str:
+    if trial.ending.timed_out:
+        return f"Timeout: no end within the time limit{where}"
+    return f"Crash: the process {'died' if trial.journal.exit_status is None else 'failed'}{where} ({trial.ending})"
+
+
+def is_nobodys_failure(trial: Trial) -> bool:
+    """Whether the trial went wrong in a way that any of its tests may have caused."""
+    failed = [test for test in trial.tests if test in trial.journal.results and read_trial(trial, test).error]
+    if not failed:
+        return trial.ended_badly
+    # pytest charges the tear-down of a shared fixture to whichever test happens to be last.
+    result = trial.journal.results[failed[0]]
+    is_late = result.outcome is Outcome.CRASHED or (result.failure is not None and result.failure.phase == "teardown")
+    return len(trial.tests) > 1 and is_late and failed[0] in trial.journal.shared_teardowns
+
+
+def _read_attempts(trial: Trial, attempts: list[Attempt]) -> TrialReading:
+    # Any failed attempt counts: a pass on retry is no evidence.
+    for attempt in attempts:
+        if attempt.outcome is Outcome.CRASHED:
+            return TrialReading(error=describe_death(trial))
+        if attempt.outcome is Outcome.INTERRUPTED:
+            return TrialReading(error="Crash: pytest stopped in the middle of the test")
+        if attempt.outcome in FAILURES:
+            return TrialReading(error=attempt.failure.headline if attempt.failure else "failed")
+    for attempt in attempts:
+        if attempt.outcome not in PASSES:
+            what = "it fails, as its own xfail mark expects" if attempt.outcome is Outcome.XFAILED else "it was skipped"
+            return TrialReading(doubt=f"{what}: {attempt.reason}" if attempt.reason else what)
+    return TrialReading(passed=bool(attempts))
+
+
+def try_alone(runner: TrialRunner, test: str, failed: Trial) -> tuple[Trial | None, bool]:
+    """A trial in which `test` failed alone, if any; and whether its failure in company always came back.
+
+    These trials repeat a hash seed that is known to be bad, so they are never counted as evidence.
+    """
+    for _ in range(_ROUNDS):
+        alone = runner.run_tests([test], failed.seed)
+        if read_trial(alone, test).error:
+            return alone, False
+        if not _repeat(runner, test, failed).error:
+            return None, False
+    return None, True
+
+
+def _repeat(runner: TrialRunner, test: str, failed: Trial) -> TrialReading:
+    # The whole list, since later tests' files are imported too; the trial ends at its first failure.
+    return read_trial(runner.run_tests(failed.tests, failed.seed), test)

@@ -1,0 +1,161 @@
+"""`reprieve triage`: a red run as a few causes, and the waivers for them."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from reprieve.edits.waive import write_lines
+from reprieve.errors import ReprieveError, place
+from reprieve.history.queries import FailedAttempt, History, StoredReport
+from reprieve.history.schema import EXPECTED, FLAKY
+from reprieve.ingest.choosing import ReportChoice, open_reports
+from reprieve.project import Project
+from reprieve.results.kinds import INFRASTRUCTURE, Kinds
+from reprieve.text import counted
+from reprieve.triage.groups import FailureStatus, Group, group_errors
+from reprieve.triage.past import FailureHistory
+from reprieve.triage.proposals import ListCover, Proposal, propose
+from reprieve.triage.publishing import bug_for
+from reprieve.triage.relapses import Probation
+from reprieve.waivers.document import Document, load_waivers
+from reprieve.waivers.entry import Entry
+from reprieve.waivers.ids import file_of
+
+UNENDED = "it is still running, or was killed"
+
+
+@dataclass(frozen=True)
+class TriageRequest:
+    choice: ReportChoice
+    bugs: Sequence[str] = ()  # REF for every group, or GROUP=REF
+    find_outages: bool = True
+    file_bugs: bool = False
+    allow_many: bool = False
+    waivers: Document | None = None  # those that were in effect, if not the project's
+
+
+@dataclass
+class Triage:
+    reports: list[StoredReport]
+    groups: list[Group]
+    proposals: list[Proposal]
+    flaky: list[str]  # passed on a retry, where the report kept the error
+    errors: list[ReprieveError]
+    has_history: bool
+    uncovered: list[FailedAttempt]
+    filed: dict[str, tuple[str, bool]]  # by group: its bug, and whether that is new
+    unended: int | None = None  # the pipeline that the reports are only a part of
+    written: list[Entry] = field(default_factory=list)
+
+    @property
+    def incomplete(self) -> list[tuple[str, str]]:
+        """What is not whole, and why."""
+        found = [(report.source, report.problem) for report in self.reports if report.problem]
+        return found + ([(f"pipeline {self.unended}", UNENDED)] if self.unended else [])
+
+
+def triage(project: Project, request: TriageRequest) -> Triage:
+    with open_reports(project, request.choice) as chosen:
+        database, reports, errors = chosen.history, chosen.reports, chosen.errors
+        histories = [History(one) for one in dict.fromkeys((database, chosen.home)) if one]
+        filed: dict[str, tuple[str, bool]] = {}
+        kinds = Kinds(project.triage.kinds)
+        found = {report: histories[-1].errors_in(report) for report in reports}
+        groups = group_errors(found, kinds, find_outages=request.find_outages)
+        past = FailureHistory(histories, reports, kinds, project.main_branches, project.config.folder)
+        cover = ListCover(project, request.waivers or load_waivers(project.config, missing_ok=True))
+        probation = Probation(project, database, kinds)
+        for group in groups:
+            _judge(project, group, cover, past, probation)
+        bugs = _bugs_by_group(request.bugs, groups)
+        proposals = propose(project, groups, bugs, cover, past)
+        if request.file_bugs:
+            _refuse_too_many(project, proposals, allow_many=request.allow_many)
+            filed = _file_bugs(project, groups, proposals, errors)
+            proposals = propose(project, groups, {group: bug for group, (bug, _) in filed.items()} | bugs, cover, past)
+    flaky = dict.fromkeys(error.test for errors_ in found.values() for error in errors_ if error.result == FLAKY)
+    uncovered = _uncovered(groups, cover)
+    return Triage(
+        reports, groups, proposals, list(flaky), errors, database is not None, uncovered, filed, chosen.unended
+    )
+
+
+def lines_to_write(project: Project, result: Triage, *, allow_many: bool) -> list[Entry]:
+    """The proposals of the groups that have a bug."""
+    ready = [proposal for proposal in result.proposals if proposal.has_bug]
+    _refuse_too_many(project, ready, allow_many=allow_many)
+    return [line for proposal in ready for line in proposal.lines]
+
+
+def apply(project: Project, result: Triage, *, allow_many: bool) -> None:
+    if lines := lines_to_write(project, result, allow_many=allow_many):
+        result.written = write_lines(project, lines).edit.added
+        result.uncovered = _uncovered(result.groups, ListCover(project, load_waivers(project.config)))
+
+
+def _refuse_too_many(project: Project, proposals: list[Proposal], *, allow_many: bool) -> None:
+    number = sum(len(proposal.lines) for proposal in proposals)
+    if number > project.triage.max_waivers and not allow_many:
+        message = f"{counted(number, 'waiver')} is past the limit of {project.triage.max_waivers}"
+        raise ReprieveError(f"{message}, so none is written; a revert may be better, or else pass --allow-many")
+
+
+def _file_bugs(
+    project: Project, groups: list[Group], proposals: list[Proposal], errors: list[ReprieveError]
+) -> dict[str, tuple[str, bool]]:
+    """For each group that has lines to write and no bug."""
+    from reprieve.forges.trackers.opening import open_tracker
+
+    filed = {}
+    with open_tracker(project.config) as tracker:
+        try:
+            for group, proposal in zip(groups, proposals, strict=True):
+                if proposal.lines and not proposal.has_bug:
+                    filed[group.id] = tracker.file(bug_for(group))
+        except ReprieveError as error:  # those that were filed still get their lines
+            errors.append(error)
+    return filed
+
+
+def _judge(project: Project, group: Group, cover: ListCover, past: FailureHistory, probation: Probation) -> None:
+    order = list(FailureStatus)
+    verdicts: list[tuple[int, bool, int, tuple[str | None, str | None]]] = []
+    for error in group.errors:
+        status, began = past.judge(error)
+        if cover(error):
+            status = FailureStatus.WAIVED
+        elif group.kind != INFRASTRUCTURE and (relapse := probation.relapse(error)):
+            status = FailureStatus.RELAPSE
+            group.relapses += [relapse] if relapse not in group.relapses else []
+        group.statuses[error.test] = min(status, group.statuses.get(error.test, status), key=order.index)
+        verdicts.append((order.index(status), began[0] is None, len(verdicts), began))
+    group.began = min(verdicts)[-1]
+    first = group.errors[0]
+    if first.is_node_id:
+        file = project.roots.locate(first.test)
+        test = place(file) + first.test[len(file_of(first.test)) :] if file else first.test
+        seed = "" if first.report.hash_seed is None else f"PYTHONHASHSEED={first.report.hash_seed} "
+        group.command = seed + shlex.join(
+            ["pytest", *project.config.pytest_args, "--no-waives", f"./{test}" if test[0] in "-@" else test]
+        )
+
+
+def _uncovered(groups: list[Group], cover: ListCover) -> list[FailedAttempt]:
+    errors = (error for group in groups for error in (*group.errors, *group.victims))
+    return [error for error in errors if error.outcome != EXPECTED and not cover(error)]
+
+
+def _bugs_by_group(given: Sequence[str], groups: list[Group]) -> dict[str, str]:
+    names = {name: group.id for number, group in enumerate(groups, 1) for name in (str(number), group.id)}
+    for_all, chosen = [], {}
+    for text in given:
+        if not (found := re.fullmatch(r"(?s)([0-9]+|[0-9a-f]{8})=(.*)", text)):
+            for_all.append(text)
+        elif found[1] in names:
+            chosen[names[found[1]]] = found[2]
+        else:
+            raise ReprieveError(f"--bug names group {found[1]}, and this run has {counted(len(groups), 'group')}")
+    if len(for_all) > 1:
+        raise ReprieveError("give one --bug REF for all groups, and the others as --bug GROUP=REF")
+    return {group.id: bug for group in groups for bug in for_all} | chosen

@@ -1,0 +1,117 @@
+"""The waivers that would cover a run's failures."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from reprieve.edits.waive import WaiverTerms
+from reprieve.git import ask_git
+from reprieve.history.queries import FailedAttempt, StoredReport
+from reprieve.machine import with_groups
+from reprieve.project import Project
+from reprieve.results.causes import match_text
+from reprieve.results.kinds import CRASH, INFRASTRUCTURE, Kinds
+from reprieve.results.metrics import BAD_METRIC, REGRESSION
+from reprieve.results.outcomes import Failure
+from reprieve.suite.owners import Owners
+from reprieve.triage.groups import Group
+from reprieve.triage.past import FailureHistory
+from reprieve.waivers.document import Document
+from reprieve.waivers.entry import SKIP, XFAIL, Entry
+from reprieve.waivers.ids import holds, id_key
+from reprieve.waivers.matching import Matcher
+
+NO_BUG_YET = "BUG"
+
+
+@dataclass
+class Proposal:
+    lines: list[Entry] = field(default_factory=list)
+    has_bug: bool = False
+    refusals: dict[str, str] = field(default_factory=dict)  # tests that get no line, and why
+
+
+class ListCover:
+    """Whether the list covers a failure on the platform where it happened."""
+
+    def __init__(self, project: Project, document: Document) -> None:
+        self.keys = {entry.key for entry in document.entries}
+        self._groups = project.config.platforms
+        self._matcher = Matcher(document.entries, project.config.matching)
+        self._kinds = Kinds()
+
+    def __call__(self, error: FailedAttempt) -> bool:
+        return error.is_node_id and self.covers(error.test, error.report, error.failure)
+
+    def covers(self, test: str, report: StoredReport, failure: Failure) -> bool:
+        names = {None, *with_groups(report.platforms.split(), self._groups)}
+        # What a -k or -m selects is unknown here, and in doubt a failure stays red.
+        line = self._matcher.winner([test], names.__contains__, lambda entry: not entry.has_expression)
+        if line is None or line.action != XFAIL:
+            return line is not None and line.action == SKIP
+        is_death = failure.type in ("Crash", "") and self._kinds.of(failure) == CRASH
+        # A waiver for one metric excuses no other.
+        parts = failure.message.split("\n") if failure.type in (REGRESSION, BAD_METRIC) else [failure.message]
+        is_matched = all((line.match or "") in Failure(failure.type, part).whole for part in parts)
+        return not failure.timed_out and not is_death and is_matched
+
+
+def propose(
+    project: Project, groups: list[Group], bugs: Mapping[str, str], cover: ListCover, past: FailureHistory
+) -> list[Proposal]:
+    """One proposal for each group. `bugs` holds the reference for each group's id, where one was given."""
+    top = ask_git(project.config.folder, "rev-parse", "--show-toplevel")
+    owners = Owners(Path(top) if top else project.config.folder)
+    failing: dict[str, set[str]] = {}
+    for error in (error for group in groups for error in group.errors):
+        failing.setdefault(error.test, set()).add(error.report.platform)
+    proposals, taken = [], set()
+    for group in groups:
+        proposal = Proposal(has_bug=group.id in bugs)
+        proposals.append(proposal)
+        action = SKIP if group.is_lethal else project.triage.action
+        match = match_text([error.failure for error in group.errors])
+        for error in group.errors:
+            if cover(error):
+                continue
+            test, platform = error.test, error.report.platform
+            is_scoped = "" not in failing[test] and past.passes_elsewhere(test, failing[test])
+            target = Entry(test, platform=platform if is_scoped else None)
+            if refusal := _refusal(project, group, error, target, cover):
+                proposal.refusals[test] = refusal
+            elif target.key not in taken:
+                taken.add(target.key)
+                file = project.roots.locate(test)
+                terms = WaiverTerms(
+                    bugs.get(group.id, NO_BUG_YET), (), action, match, owners.of(file) if file else None, date.today()
+                )
+                proposal.lines += terms.lines_for(target)
+    return proposals
+
+
+def _refusal(project: Project, group: Group, error: FailedAttempt, target: Entry, cover: ListCover) -> str | None:
+    rule = Kinds(project.triage.kinds).rule_for(error.failure)
+    if group.kind == INFRASTRUCTURE:
+        return "the machine failed, not the test; run it again (if it is the code, see --no-outage)"
+    if rule and not rule.waive:
+        return f"the kind {rule.kind} is never waived"
+    if not error.is_node_id:
+        return "it is no pytest test"
+    if any(_is_protected(pattern, error.test) for pattern in project.triage.never_waive):
+        return "it is on the never-waive list"
+    if target.key in cover.keys:
+        return "it has a line that does not cover this failure; `reprieve waive --replace` rewrites it"
+    return None
+
+
+def _is_protected(pattern: str, test: str) -> bool:
+    """Only `*` is a wildcard, since ids have brackets. A file that holds a protected test is protected too."""
+    glob = id_key(pattern).replace("[", "[[]").replace("?", "[?]")
+    return (
+        holds(pattern.rstrip("/"), test)
+        or holds(test, pattern)
+        or fnmatchcase(test, glob)
+        or fnmatchcase(test, f"{glob}[[]*")
+    )

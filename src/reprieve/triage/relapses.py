@@ -1,0 +1,86 @@
+"""Probation: a test that was taken off the list, and fails in its old way again."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+from reprieve.git.log import read_log
+from reprieve.history.database import Database
+from reprieve.history.evidence import releases_of
+from reprieve.history.queries import FailedAttempt, History
+from reprieve.project import Project
+from reprieve.results.causes import way_of_failing
+from reprieve.results.kinds import Kinds
+from reprieve.waivers.entry import Entry
+from reprieve.waivers.fields import FIELDS, free_text, write_fields
+from reprieve.waivers.grammar import read_if_possible
+from reprieve.waivers.matching import Matcher
+
+_MOST_COMMITS = 300  # of the list
+
+
+@dataclass(frozen=True)
+class Relapse:
+    test: str
+    released: date
+    line: Entry  # to restore
+
+
+class Probation:
+    def __init__(self, project: Project, database: Database | None, kinds: Kinds) -> None:
+        self._project = project
+        self._database = database
+        self._history = History(database) if database else None
+        self._kinds = kinds
+
+    def relapse(self, error: FailedAttempt) -> Relapse | None:
+        way = way_of_failing(error.failure, self._kinds.of(error.failure))
+        for line, released, ways in self._former_waivers(error):
+            if line.match in error.failure.whole if line.match else way in ways:
+                return Relapse(error.test, released, self._to_restore(line, error))
+        return None
+
+    def _former_waivers(self, error: FailedAttempt) -> Iterator[tuple[Entry, date, set[str]]]:
+        """The newest first: those that evidence released, and then those that git saw go."""
+        for release in reversed(releases_of(self._database, error.test) if self._database else ()):
+            if line := read_if_possible(release.line):
+                yield line, date.fromtimestamp(release.time), set(release.ways.split("\n"))
+        matcher, days = self._removed
+        for line in sorted(
+            matcher.covering([error.test], lambda one: not one.has_expression), key=lambda one: one.line
+        ):
+            yield line, days[line.line], set() if line.match else self._ways_until(error, days[line.line])
+
+    @cached_property
+    def _removed(self) -> tuple[Matcher, list[date]]:
+        """Each line's number is its place in the days."""
+        code, lines = self._project.code, []
+        days: list[date] = []
+        arguments = ("--patch", "--unified=0", f"-{_MOST_COMMITS}", "HEAD", "--", code.list_name or "")
+        for commit in read_log(code.top, *arguments) if code.top and code.head and code.list_name else ():
+            for line in filter(None, map(read_if_possible, sorted(commit.changed_lines()[1]))):
+                if line.waives:
+                    lines.append(line._replace(line=len(days)))
+                    days.append(commit.day)
+        return Matcher(lines, self._project.config.matching), days
+
+    def _ways_until(self, error: FailedAttempt, day: date) -> set[str]:
+        """How the test failed up to that day, and before its last pass."""
+        if self._history is None:
+            return set()
+        earlier = [past for past in self._history.recent(error.test) if past.report.time < error.report.time]
+        end = max((index for index, past in enumerate(earlier) if past.failure is None), default=len(earlier))
+        digests = {past.failure for past in earlier[:end] if date.fromtimestamp(past.report.time) <= day}
+        failures = filter(None, map(self._history.failure, digests))
+        return {way_of_failing(failure, self._kinds.of(failure)) for failure in failures}
+
+    def _to_restore(self, line: Entry, error: FailedAttempt) -> Entry:
+        """For this test only, dated today so that its evidence begins anew, and without a date that is past."""
+        today = date.today()
+        is_in_scope = line.platform in error.report.platforms.split()
+        platform = line.platform if is_in_scope or not line.platform else error.report.platform or line.platform
+        line = line._replace(test=error.test, selection=None, platform=platform, since=today, line=0)
+        line = line._replace(until=None if line.is_overdue(today) else line.until)
+        fields = write_fields(**{name: getattr(line, name) for name in FIELDS})
+        return line._replace(comment=" ".join(filter(None, (fields, free_text(line.comment)))))

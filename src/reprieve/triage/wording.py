@@ -1,0 +1,130 @@
+"""A triage in words: for a terminal, and as Markdown."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from reprieve.markdown import code, fenced
+from reprieve.perf.findings import IF_INTENDED
+from reprieve.results.kinds import OF_THE_GATE
+from reprieve.text import capped, counted
+from reprieve.triage import Triage
+from reprieve.triage.groups import FailureStatus, Group
+from reprieve.triage.proposals import Proposal
+from reprieve.triage.relapses import Relapse
+from reprieve.waivers.render import render_line
+
+_MOST_TESTS, _MOST_GROUPS = 10, 50
+_STATUS = {
+    FailureStatus.RELAPSE: "a relapse",
+    FailureStatus.NEW: "new",
+    FailureStatus.FLAKY: "flaky",
+    FailureStatus.FAILING_ON_MAIN: "already failing on the main branch",
+    FailureStatus.WAIVED: "already waived",
+}
+
+
+def as_text(result: Triage) -> Iterator[str]:
+    for number, (group, proposal) in enumerate(zip(result.groups, result.proposals, strict=True), 1):
+        yield f"{number}. {_title(group)}"
+        yield f"   {group.summary}"
+        yield from (f"     {test}{_own_status(group, test)}" for test in _some(group.tests))
+        if group.collateral:
+            yield f"   {_collateral(group)}"
+            yield from (f"     {test}" for test in _some(group.collateral))
+        yield from (f"   {line}" for line in _ways_to_accept(group))
+        yield from [f"   reproduce: {group.command}"] if group.command else []
+        for relapse in group.relapses[:_MOST_TESTS]:
+            yield from (f"   {_relapse(relapse)}", f"     {render_line(relapse.line)}")
+        yield from (f"   {line}" for line in _bug(result, group))
+        yield from (f"   {refusal}" for refusal in _refusals(proposal))
+        yield from (f"   + {line}" for line in _some(list(map(render_line, proposal.lines))))
+        yield ""
+    yield from (f"flaky, passed on a retry: {test}" for test in _some(result.flaky))
+    yield from (f"incomplete: {name}: {problem}" for name, problem in result.incomplete)
+    yield from closing(result)
+
+
+def as_markdown(result: Triage) -> str:
+    parts = ["## Triage", " ".join(closing(result)) if result.reports else "No report could be read."]
+    parts += [f"**Incomplete:** {code(name)}: {code(problem)}" for name, problem in result.incomplete]
+    parts += [f"**Unreadable:** {code(str(error))}" for error in result.errors]
+    return "\n\n".join(parts + causes_as_markdown(result, with_proposals=True))
+
+
+def causes_as_markdown(result: Triage, *, with_proposals: bool) -> list[str]:
+    parts = []
+    for number, (group, proposal) in enumerate(zip(result.groups[:_MOST_GROUPS], result.proposals, strict=False), 1):
+        parts += [f"### {number}. {code(_title(group))}", code(group.summary)]
+        parts.append("\n".join(f"- {code(test)}{_own_status(group, test)}" for test in _some(group.tests)))
+        if group.collateral:
+            parts += [_collateral(group), "\n".join(f"- {code(test)}" for test in _some(group.collateral))]
+        parts += ["\n".join(fenced([group.command], "sh"))] if group.command else []
+        for relapse in group.relapses[:_MOST_TESTS]:
+            parts += [code(_relapse(relapse)), "\n".join(fenced([render_line(relapse.line)], "text"))]
+        parts += map(code, [*_bug(result, group), *_refusals(proposal)]) if with_proposals else ()
+        if proposal.lines and with_proposals:
+            parts.append("\n".join(fenced(_some([f"+ {render_line(line)}" for line in proposal.lines]), "diff")))
+    if len(result.groups) > _MOST_GROUPS:
+        parts.append(f"And {counted(len(result.groups) - _MOST_GROUPS, 'more cause')}.")
+    if result.flaky:
+        parts += ["### Passed on a retry", "\n".join(f"- {code(test)}" for test in _some(result.flaky))]
+    return parts
+
+
+def closing(result: Triage) -> Iterator[str]:
+    counts = {name: sum(getattr(report, name) for report in result.reports) for name in ("failed", "flaky", "passed")}
+    tally = ", ".join(f"{count:,} {name}" for name, count in counts.items())
+    uncovered = counted(len(result.uncovered), "failure")
+    yield f"{tally}: {counted(len(result.groups), 'cause')}, and {uncovered} that no waiver covers."
+    if result.groups and not result.has_history:
+        yield "There is no history yet, so nothing can be known as flaky or as failing on the main branch."
+    if result.written:
+        yield f"Wrote {counted(len(result.written), 'waiver')}."
+    elif any(proposal.lines for proposal in result.proposals):
+        yield "To write the proposed lines: `--apply --bug REF`, or `--bug 1=REF` for each group."
+
+
+def _title(group: Group) -> str:
+    good, bad = (commit and commit[:10] for commit in group.began)
+    began = f", began in {good}..{bad}" if good and bad and good != bad else ""
+    if not began and bad and group.status is FailureStatus.FAILING_ON_MAIN:
+        began = f", since {bad} or earlier"
+    platforms = ", ".join(group.platforms)
+    where = f" on {platforms}" if platforms else ""
+    return f"{group.kind.replace('_', ' ')}: {counted(len(group.tests), 'test')}{where}, {_STATUS[group.status]}{began}"
+
+
+def _ways_to_accept(group: Group) -> list[str]:
+    lines = (line for error in group.errors for line in error.failure.text.split("\n"))
+    return _some([line for line in lines if line.startswith(IF_INTENDED)]) if group.kind in OF_THE_GATE.values() else []
+
+
+def _relapse(relapse: Relapse) -> str:
+    bug = f" from {relapse.line.reason}" if relapse.line.reason else ""
+    return f"relapse: it was released{bug} on {relapse.released}, and fails in its old way; restore"
+
+
+def _bug(result: Triage, group: Group) -> list[str]:
+    if group.id not in result.filed:
+        return []
+    reference, is_new = result.filed[group.id]
+    return [f"filed as {reference}" if is_new else f"already open as {reference}"]
+
+
+def _own_status(group: Group, test: str) -> str:
+    status = group.statuses.get(test, group.status)
+    return "" if status is group.status else f" ({_STATUS[status]})"
+
+
+def _collateral(group: Group) -> str:
+    return f"It poisoned the process, so run {counted(len(group.collateral), 'later test')} again:"
+
+
+def _refusals(proposal: Proposal) -> list[str]:
+    return [
+        f"no waiver for {counted(count, 'test')}: {why}" for why, count in Counter(proposal.refusals.values()).items()
+    ]
+
+
+def _some(lines: list[str]) -> list[str]:
+    return capped(lines, _MOST_TESTS, "... ")
