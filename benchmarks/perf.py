@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.measuring import Figure, require
-from reprieve.config.policies import PerfPolicy
+from reprieve.config.settings import PerfPolicy
 from reprieve.evidence.baseline import Baseline, NoiseBaseline
 from reprieve.evidence.trtllm_baseline import TrtllmBaseline
 

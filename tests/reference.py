@@ -1,12 +1,15 @@
 """`python -m tests.reference` writes docs/reference.md from the command's own parser and the settings' schema."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Annotated, get_args, get_origin
 
 import typer.main
 
 from reprieve.cli.main import make_app
-from reprieve.config.schema import ANY_KEY, SCHEMA
+from reprieve.config.reader import settings_of
+from reprieve.config.settings import Config, Overrides
 from reprieve.pipeline.plan.flags import describe_flags
 
 PATH = Path(__file__).parents[1] / "docs/reference.md"
@@ -28,10 +31,25 @@ def _plain(typed):
     )
 
 
-def settings_in(schema, prefix=""):
-    for key, reader in schema.items():
-        name = prefix + ("NAME" if key == ANY_KEY else key)
-        yield from settings_in(reader, f"{name}.") if isinstance(reader, dict) else [name]
+def settings_in(table=Config, prefix="", but_not=None):
+    """Every key, with its tables before it."""
+    for key, (_, hint) in settings_of(table).items():
+        if key == but_not:
+            continue
+        name = prefix + key
+        hint, *extras = get_args(hint) if get_origin(hint) is Annotated else (hint,)
+        if extras and callable(extras[0]):
+            yield name
+        elif extras and isinstance(extras[0], tuple):
+            yield from (f"{name}.{one}" for one in extras[0])
+        elif get_origin(hint) not in (Mapping, tuple):
+            yield from settings_in(hint, f"{name}.")
+        elif (inner := get_args(hint)[get_origin(hint) is Mapping]) == Overrides:
+            yield from settings_in(table, f"{name}.NAME.", but_not=key)
+        elif get_origin(inner) is Annotated:
+            yield f"{name}.NAME"
+        else:
+            yield from settings_in(inner, f"{name}.NAME.")
 
 
 def reference():
@@ -44,7 +62,7 @@ def reference():
         parts += [f"## {name}", re.sub(r"\s+", " ", command.help)]
         parts += ["\n".join(["| Argument | Meaning |", "| --- | --- |", *rows])] if rows else []
     tables = {}
-    for name in settings_in(SCHEMA):
+    for name in settings_in():
         table, _, key = name.rpartition(".")
         tables.setdefault(f"`[{table}]`" if table else "The top", []).append(f"`{key}`")
     rows = [f"| {table} | {', '.join(keys)} |" for table, keys in tables.items()]

@@ -10,7 +10,6 @@ import yaml
 from markdown_it import MarkdownIt
 
 from reprieve.config.reader import config_in
-from reprieve.config.schema import SCHEMA
 from reprieve.files import TextFile
 from tests import reference
 from tests.test_example import EXAMPLE
@@ -52,7 +51,7 @@ def test_links_commands_and_examples_are_real(page):
 
 def test_every_setting_variable_page_and_package_is_written_of():
     source = "\n".join(path.read_text() for path in TOP.glob("src/**/*.py"))
-    keys = {name.rpartition(".")[2] for name in reference.settings_in(SCHEMA)} - {"NAME"}
+    keys = {name.rpartition(".")[2] for name in reference.settings_in()} - {"NAME"}
     assert [key for key in keys if not re.search(rf"[`.]{key}[`.]|\b{key} = ", WRITTEN)] == []
     assert [name for name in set(re.findall(r"\bREPRIEVE_[A-Z_]+[A-Z]\b", source)) if name not in WRITTEN] == []
     assert [

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from reprieve import git
 from reprieve.config import Config, find_config
-from reprieve.config.policies import PerfPolicy, TriagePolicy
 from reprieve.errors import ReprieveError, place
 from reprieve.suite.roots import Roots
 from reprieve.text import did_you_mean, excerpt, nearest
 from reprieve.waivers.bugs import Bugs
+from reprieve.waivers.dialects import dialect_of
 from reprieve.waivers.document import Document
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.grammar import read_if_possible
@@ -30,6 +30,7 @@ class Project:
         self.config = config
         self.here = here
         self.roots = Roots(config.roots)
+        self.dialect = dialect_of(config)
 
     @classmethod
     def find(cls, waivers: Path | None = None) -> "Project":
@@ -42,27 +43,15 @@ class Project:
         return git.own_repository(self.config.folder) or self.config.folder.name
 
     @property
-    def triage(self) -> TriagePolicy:
-        return self.config.triage or TriagePolicy()
-
-    @property
-    def perf(self) -> PerfPolicy:
-        return self.config.perf or PerfPolicy()
-
-    @property
     def baselines(self) -> Path:
-        return self.config.folder / self.perf.baselines
-
-    @property
-    def main_branches(self) -> tuple[str, ...]:
-        return self.config.mains
+        return self.config.folder / self.config.perf.baselines
 
     def rule(self, max_rate: float | None = None, confidence: float | None = None) -> "ReleaseRule":
         from reprieve.evidence.release import ReleaseRule
 
         return ReleaseRule(
-            self.config.max_rate if max_rate is None else max_rate,
-            self.config.confidence if confidence is None else confidence,
+            self.config.release.max_rate if max_rate is None else max_rate,
+            self.config.release.confidence if confidence is None else confidence,
         )
 
     @cached_property

@@ -142,7 +142,7 @@ def test_any_ci_can_open_and_update_the_pull_requests_with_no_server(box, gitea,
     ]
     triage(tests[0], "--branch=work").assert_refused("for a main branch")
     (waive,) = team.open_pulls()
-    assert (waive["title"].startswith("[None][infra] Waive 2 failed"), box.git("status", "--short")) == (True, "")
+    assert (waive["title"].startswith("Waive 2 failing"), box.git("status", "--short")) == (True, "")
     team.merge(waive["number"])
     assert [box.reprieve("sweep", "--open-pr", "--json").json["pull_request"]["action"] for _ in range(2)] == [
         "opened",

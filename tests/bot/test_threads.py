@@ -121,7 +121,7 @@ def test_the_whole_loop_from_a_broken_main_to_a_test_given_back(box, gitea):
         assert team.post_merge(team.push("main", "Something else")) == "failure"
         (waive,) = team.open_pulls()
         (bug,) = gitea.call("GET", f"{team.path}/issues?type=issues")
-        assert waive["title"] == "[None][infra] Waive 2 failed cases for main in post-merge 3"
+        assert waive["title"] == "Waive 2 failing tests on main (build 3)"
         assert f"**Bug(s):** <{bug['html_url']}>" in waive["body"]
         wait_for(lambda: team.status(waive["number"]) == "success" and team.comments(waive["number"], "review"))
         assert "No problems" in team.comments(waive["number"], "review")[0]
@@ -138,7 +138,7 @@ def test_the_whole_loop_from_a_broken_main_to_a_test_given_back(box, gitea):
         wait_for(lambda: len(team.open_pulls()) == 2, pause=0.5)
         unwaive = team.open_pulls()[0]
         assert (unwaive["title"], "proven" in unwaive["body"]) == (
-            "[None][test] Unwaive 2 cases for main on DGX_B200",
+            "Remove 2 waivers on main for DGX_B200",
             True,
         )
         wait_for(lambda: team.status(unwaive["number"]) == "pending")

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from reprieve.config.policies import RULES
+from reprieve.config.settings import RULES
 
 SUITE = """
     import pytest, not_installed

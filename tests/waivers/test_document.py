@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 import reprieve
 from reprieve.errors import ReprieveError
 from reprieve.files import MAX_FILE_BYTES, MAX_LINE_LENGTH, TextFile
+from reprieve.waivers.dialects import TREE
 from reprieve.waivers.document import waiver_document
 from reprieve.waivers.editing import Edit
 from reprieve.waivers.entry import Entry
@@ -29,7 +30,7 @@ SAVED = {
 
 
 def read(data):
-    return waiver_document(TextFile(data, Path("waives.txt")), "tree")
+    return waiver_document(TextFile(data, Path("waives.txt")), TREE)
 
 
 def add_then_remove(data, entry):

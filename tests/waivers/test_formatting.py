@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reprieve.files import TextFile
+from reprieve.waivers.dialects import TREE, TRTLLM
 from reprieve.waivers.document import Document
 from reprieve.waivers.formatting import formatted
 from reprieve.waivers.matching import Matcher
@@ -16,7 +17,7 @@ def read(lines):
     return Document(TextFile("".join(f"{line}\n" for line in lines).encode(), Path("w")), needs_action=False)
 
 
-def fmt(lines, matching="tree"):
+def fmt(lines, matching=TREE):
     return formatted(read(lines), matching, GROUPS)
 
 
@@ -45,8 +46,8 @@ def test_what_fmt_does(before, after):
 
 def test_a_real_sorted_file_is_left_alone(corpus):
     lines = (corpus / "trtllm/waives-recent.txt").read_text().splitlines()
-    assert fmt(lines, "trtllm") == lines
-    assert sorted(fmt(lines[::-1], "trtllm")) == lines
+    assert fmt(lines, TRTLLM) == lines
+    assert sorted(fmt(lines[::-1], TRTLLM)) == lines
 
 
 WAIVERS = st.builds(
@@ -60,7 +61,7 @@ WAIVERS = st.builds(
 FILES = st.lists(WAIVERS | st.sampled_from(["", " ", "# one", "# two", "# Copyright us", "broken ("]), max_size=12)
 
 
-@given(FILES, st.sampled_from(["tree", "trtllm"]))
+@given(FILES, st.sampled_from([TREE, TRTLLM]))
 def test_fmt_loses_nothing_changes_no_winner_and_is_settled_after_one_run(lines, matching):
     def contents(lines):
         entries = sorted(repr(entry._replace(line=0)) for entry in read(lines).entries)

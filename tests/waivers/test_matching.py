@@ -1,10 +1,11 @@
 import pytest
 
+from reprieve.waivers.dialects import TREE, TRTLLM
 from reprieve.waivers.grammar import parse_line
 from reprieve.waivers.matching import Matcher
 
 
-def winner(lines, test, matching="tree", names=()):
+def winner(lines, test, matching=TREE, names=()):
     entries = [parse_line(line, number) for number, line in enumerate(lines, 1)]
     found = Matcher(entries, matching).winner([test], lambda scope: scope is None or scope in names)
     return found.line if found else None
@@ -38,7 +39,7 @@ def winner(lines, test, matching="tree", names=()):
 )
 def test_what_a_line_covers(line, test, in_tree, in_trtllm):
     assert (winner([f"{line} SKIP"], test) == 1) is in_tree
-    assert (winner([f"{line} SKIP"], test, "trtllm") == 1) is in_trtllm
+    assert (winner([f"{line} SKIP"], test, TRTLLM) == 1) is in_trtllm
 
 
 def test_the_most_specific_line_wins_and_the_last_among_equals():
@@ -48,6 +49,6 @@ def test_the_most_specific_line_wins_and_the_last_among_equals():
 
 def test_a_scope_is_more_specific_only_in_tree_matching():
     lines = ["full:H100/t/a.py::t XFAIL", "t/a.py::t SKIP"]
-    assert winner(lines, "t/a.py::t", "tree", {"H100"}) == 1
-    assert winner(lines, "t/a.py::t", "tree", {"A10"}) == 2
-    assert winner(lines, "t/a.py::t", "trtllm", {"H100"}) == 2
+    assert winner(lines, "t/a.py::t", TREE, {"H100"}) == 1
+    assert winner(lines, "t/a.py::t", TREE, {"A10"}) == 2
+    assert winner(lines, "t/a.py::t", TRTLLM, {"H100"}) == 2

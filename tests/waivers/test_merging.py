@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from reprieve.files import TextFile
 from reprieve.waivers.bugs import Bugs
+from reprieve.waivers.dialects import TREE
 from reprieve.waivers.document import Document
 from reprieve.waivers.merging import Merge
 
@@ -16,7 +17,7 @@ def read(data):
 
 def merge(*sides):
     documents = (read("".join(f"{line}\n" for line in side.split("|") if side).encode()) for side in sides)
-    return Merge(*documents, Bugs({}), "tree", {})
+    return Merge(*documents, Bugs({}), TREE, {})
 
 
 def text(merged):
@@ -104,7 +105,7 @@ def test_true_conflicts_are_marked_with_both_sides(base, ours, theirs):
 
 def test_our_encoding_and_line_ends_are_kept():
     sides = (b"a SKIP\n", "a SKIP\r\n".encode("utf-16"), b"a SKIP\nb SKIP\n")
-    assert Merge(*map(read, sides), Bugs({}), "tree", {}).data == "a SKIP\r\nb SKIP\r\n".encode("utf-16")
+    assert Merge(*map(read, sides), Bugs({}), TREE, {}).data == "a SKIP\r\nb SKIP\r\n".encode("utf-16")
 
 
 NAMES = [f"{scope}t{number}.py" for number in range(5) for scope in ("", "full:X/s/")]

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from reprieve.bot import replies
 from reprieve.bot.context import BRANCH, CONTEXT, SWEEP, Bot
-from reprieve.config.policies import BotPolicy
 from reprieve.history.requests import BotRequest, Lane, Phase, Verb
 
 
@@ -14,7 +13,7 @@ def sync_branch(bot: Bot, lane: Lane) -> None:
     branch = lane.name.removeprefix(BRANCH)
     if (tip := bot.mirror.tip(branch)) is None:
         return
-    policy = bot.mirror.settings(tip, Path("/")).bot or BotPolicy()
+    policy = bot.mirror.settings(tip, Path("/")).bot
     if policy.post_merge:
         # Counted over the pipelines that ran, so that each rotating stage gets its turn.
         numbers = [one.detail["build_number"] for one in bot.queue.in_lane(lane.name) if one.pipeline]

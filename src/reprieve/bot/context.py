@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from reprieve.bot.jobs.launching import Launcher
 from reprieve.bot.mirror import Mirror
-from reprieve.config import USUAL_MAINS, Config
-from reprieve.config.policies import ServeSettings
+from reprieve.config import Config
+from reprieve.config.settings import USUAL_MAINS, ServeSettings
 from reprieve.forges import Forge
 from reprieve.history.queue import RequestQueue
 from reprieve.history.requests import BotRequest

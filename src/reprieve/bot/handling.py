@@ -7,7 +7,7 @@ from reprieve.bot import replies
 from reprieve.bot.commands import Command, HelpWanted, help_text, parse_command
 from reprieve.bot.context import Bot
 from reprieve.bot.permissions import Permissions
-from reprieve.config.policies import BotPolicy
+from reprieve.config.settings import BotPolicy
 from reprieve.errors import ReprieveError
 from reprieve.forges import Pull
 from reprieve.history.requests import ACTIVE, BotRequest, Phase, Verb

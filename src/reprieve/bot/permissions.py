@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 from reprieve.bot.commands import Command
-from reprieve.config.policies import BotPolicy
+from reprieve.config.settings import BotPolicy
 from reprieve.forges import Forge, Pull
 from reprieve.forges.rest import Refused
 from reprieve.markdown import code

@@ -12,7 +12,6 @@ from reprieve.bot.intake import store_command
 from reprieve.bot.permissions import FULL_LABEL, Permissions
 from reprieve.bot.thread import Thread
 from reprieve.config import Config
-from reprieve.config.policies import BotPolicy
 from reprieve.errors import ReprieveError
 from reprieve.forges import CommitStatus
 from reprieve.forges.rest import Refused, Unreachable
@@ -55,7 +54,7 @@ class PullSync:
         self._memory["updated"] = pull.updated
 
     def _act(self, tip: str, config: Config) -> None:
-        policy = config.bot or BotPolicy()
+        policy = config.bot
         permissions = Permissions(self._bot.forge, policy, self._pull)
         if self._pull.is_open:
             try:

@@ -6,7 +6,6 @@ from filelock import FileLock
 
 from reprieve.bot.checkouts import check_out, clone
 from reprieve.bot.context import Bot
-from reprieve.config.reader import with_forge
 from reprieve.git import ask_git
 from reprieve.history.location import url_of
 from reprieve.project import Project
@@ -29,4 +28,4 @@ def project_at(bot: Bot, branch: str, commit: str) -> Project:
         database=url_of(bot.config), main_branches=bot.config.main_branches
     )
     assert bot.config.forge
-    return Project(with_forge(config, bot.config.forge._replace(repository=bot.forge.repository)), config.folder)
+    return Project(config.with_forge(bot.config.forge._replace(repository=bot.forge.repository)), config.folder)

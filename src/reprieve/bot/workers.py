@@ -18,7 +18,7 @@ from reprieve.bot.jobs.launching import Launcher, Stopped
 from reprieve.bot.mirror import Mirror
 from reprieve.bot.pulls import PullSync
 from reprieve.config import Config
-from reprieve.config.policies import ServeSettings
+from reprieve.config.settings import ServeSettings
 from reprieve.errors import ReprieveError
 from reprieve.forges.opening import open_forge
 from reprieve.forges.rest import Refused, Unreachable

@@ -10,7 +10,7 @@ from reprieve.check.existence import Existence, Unsettled
 from reprieve.check.problems import ERROR, WARNING, Problem
 from reprieve.check.stages import add_stages
 from reprieve.config import Config, find_config
-from reprieve.config.policies import RULES
+from reprieve.config.settings import RULES
 from reprieve.errors import ReprieveError
 from reprieve.files import TextFile
 from reprieve.git.revisions import Repository
@@ -19,6 +19,7 @@ from reprieve.source.cache import OutlineCache
 from reprieve.source.index import SourceIndex
 from reprieve.suite.lists import load_lists
 from reprieve.waivers.bugs import Bugs
+from reprieve.waivers.dialects import dialect_of
 from reprieve.waivers.document import load_waivers, waiver_document
 
 _READ_BY_CHECK = (".py", ".txt", ".yml", ".yaml", ".toml", ".ini", ".cfg", ".groovy")
@@ -38,7 +39,7 @@ def check(project: Project, *, collect: bool = False, base: str | None = None, s
     repository = Repository(config.folder) if base is not None else None
     fork_point = repository.fork_point(base) if repository and base is not None else None
     checked = _examine(config, project.bugs, outlines, collect)
-    severities = {**RULES, **config.severities}
+    severities = {**RULES, **config.check.severity}
     problems = [
         replace(problem, severity=ERROR if strict else WARNING if problem.is_guess else severities[problem.rule])
         for problem in checked.problems
@@ -61,7 +62,7 @@ def _examine(config: Config, bugs: Bugs, outlines: OutlineCache, collect: bool) 
         if not config.waivers.exists():
             raise
         problems.append(Problem.of("unreadable-file", error, config.waivers))
-        document = waiver_document(TextFile(b"", config.waivers), config.matching)
+        document = waiver_document(TextFile(b"", config.waivers), dialect_of(config))
     lists = load_lists(config)
     stage_names = add_stages(config, lists)
     existence = Existence(config, SourceIndex(config, outlines), document, lists, collect=collect)

@@ -9,6 +9,7 @@ from reprieve.config import Config
 from reprieve.source.answers import Presence, dead_line_fault
 from reprieve.source.index import SourceIndex
 from reprieve.suite.lists import Lists
+from reprieve.waivers.dialects import dialect_of
 from reprieve.waivers.document import Document
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.ids import file_of, id_key, split_parameters
@@ -68,15 +69,14 @@ class Existence:
         answer, key = self._answers[test], id_key(test)
         if answer.state is Presence.UNKNOWN and key not in self._listed and key in self._longer:
             return "truncated-id", f"{test} may be only the beginning of a listed id; did you mean {self._longer[key]}?"
-        return dead_line_fault(entry, test, answer, self._config.matching)
+        return dead_line_fault(entry, test, answer, dialect_of(self._config))
 
     def _collect(self, entries: list[Entry]) -> None:
         """Ask pytest about every id that the source did not confirm."""
         left_out = {
             test for test, answer in self._answers.items() if (answer.state, answer.level) == (Presence.MISSING, "file")
         }
-        # TensorRT-LLM makes its perf tests only under flags of its own, so a plain collection shows none.
-        left_out |= {test for test in self._answers if self._config.matching == "trtllm" and test.startswith("perf/")}
+        left_out.update(filter(dialect_of(self._config).is_made_at_run_time, self._answers))
         doubtful = [
             test
             for test, answer in self._answers.items()

@@ -9,10 +9,10 @@ from reprieve.config import Config
 from reprieve.suite.lists import Lists
 from reprieve.text import counted, excerpt
 from reprieve.waivers.bugs import Bugs
+from reprieve.waivers.dialects import dialect_of
 from reprieve.waivers.document import Document
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.formatting import sorted_numbers, tidied
-from reprieve.waivers.trtllm import misreading
 
 
 def unreadable(document: Document, lists: Lists) -> Iterator[Problem]:
@@ -34,14 +34,14 @@ def each_line(document: Document, bugs: Bugs, config: Config) -> Iterator[Proble
     for entry in document.entries:
         for rule, message in _faults(entry, bugs, today):
             yield Problem.at(rule, document.path, entry, message)
-        if config.matching == "trtllm" and (how := misreading(document.text_of(entry), entry)):
-            yield Problem.at("trtllm-grammar", document.path, entry, f"TensorRT-LLM's parser {how}")
+        if how := dialect_of(config).misreading(document.text_of(entry), entry):
+            yield Problem.at("trtllm-grammar", document.path, entry, how)
 
 
 def order(document: Document, config: Config) -> Iterator[Problem]:
     lines = tidied(document)
     texts = {entry.line: lines[entry.line - 1] for entry in document.entries}
-    numbers = sorted_numbers(texts, document.entries, config.matching, config.platforms)
+    numbers = sorted_numbers(texts, document.entries, dialect_of(config), config.platforms)
     rank = {number: position for position, number in enumerate(numbers)}
     for above, entry in pairwise(document.entries):
         if rank[entry.line] < rank[above.line]:

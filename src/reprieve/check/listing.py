@@ -6,10 +6,11 @@ from reprieve.check.problems import Problem
 from reprieve.config import Config
 from reprieve.suite.lists import Lists
 from reprieve.text import did_you_mean
+from reprieve.waivers.dialects import TREE, UNIT_TESTS, dialect_of
 from reprieve.waivers.document import Document
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.ids import file_of, id_key, lineage
-from reprieve.waivers.matching import UNIT_TESTS, Matcher
+from reprieve.waivers.matching import Matcher
 
 _MOST_SUGGESTIONS = 200
 
@@ -21,7 +22,7 @@ def unlisted(document: Document, lists: Lists, config: Config, *, but_not: Set[i
         return
     exact = {id_key(entry.test) for entry in entries}
     above = {node for entry in entries for path in entry.paths for node in lineage(path)}
-    matcher = Matcher(entries, "tree")
+    matcher = Matcher(entries, TREE)
     by_file: dict[str, list[str]] = {}
     for entry in entries:
         by_file.setdefault(file_of(entry.paths[0]), []).append(entry.test)
@@ -29,7 +30,7 @@ def unlisted(document: Document, lists: Lists, config: Config, *, but_not: Set[i
     def is_run(waiver: Entry) -> bool:
         if id_key(waiver.test) in exact:
             return True
-        if config.matching == "trtllm" and not _reaches_inner_tests(waiver):
+        if dialect_of(config).is_literal and not _reaches_inner_tests(waiver):
             return False
         return any(id_key(path) in above or matcher.covering([path]) for path in waiver.paths)
 

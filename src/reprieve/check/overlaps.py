@@ -6,6 +6,7 @@ from reprieve.check.problems import Problem
 from reprieve.config import Config
 from reprieve.suite.lists import Lists
 from reprieve.waivers.bugs import Bugs
+from reprieve.waivers.dialects import dialect_of
 from reprieve.waivers.document import Document
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.formatting import rivals
@@ -20,7 +21,7 @@ def between_waivers(document: Document, bugs: Bugs, config: Config) -> Iterator[
             message = f"{entry.name} is on {_describe(earlier)} and on {_describe(entry)}; the last wins, so keep one"
             yield Problem.at("duplicate", document.path, entry, message)
         winners[entry.key] = entry
-    containment = Containment(winners.values(), config.matching, config.platforms)
+    containment = Containment(winners.values(), dialect_of(config), config.platforms)
     for entry in winners.values():
         wide = next(iter(containment.around(entry)), None)
         if wide is None:
@@ -40,7 +41,7 @@ def between_waivers(document: Document, bugs: Bugs, config: Config) -> Iterator[
 def between_rivals(document: Document, config: Config) -> Iterator[Problem]:
     """Lines for two scopes that one machine can have, such as `linux` and `H100`."""
     entries = {entry.line: entry for entry in document.entries}
-    for numbers in sorted(rivals(document.entries, config.matching, config.platforms)):
+    for numbers in sorted(rivals(document.entries, dialect_of(config), config.platforms)):
         one, other = map(entries.__getitem__, numbers)
         is_nested = any(scope_holds(a.platform, b.platform, config.platforms) for a, b in ((one, other), (other, one)))
         if one.action != other.action and not is_nested:
@@ -58,7 +59,7 @@ def within_lists(lists: Lists) -> Iterator[Problem]:
 
 
 def _loses(narrow: Entry, wide: Entry, config: Config) -> bool:
-    is_tie = id_key(narrow.test) == id_key(wide.test) and (config.matching == "trtllm" or wide.platform is not None)
+    is_tie = id_key(narrow.test) == id_key(wide.test) and (dialect_of(config).is_literal or wide.platform is not None)
     return is_tie and wide.line > narrow.line
 
 

@@ -1,18 +1,19 @@
 """Options that several commands share."""
 
 import sys
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import typer
 
 from reprieve.config import Config, values
-from reprieve.config.policies import RunnerSettings
 from reprieve.errors import ReprieveError
 from reprieve.files import MAX_FILE_BYTES, TextFile
 from reprieve.text import excerpt
 
+T = TypeVar("T")
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 WaivesFile = Annotated[
     Path | None, typer.Option("--waives-file", "-S", metavar="FILE", help="Use this list, not the project's.")
@@ -38,11 +39,15 @@ class Format(StrEnum):
     JSON = "json"
 
 
-def duration(flag: str, typed: str | None, default: float) -> float:
+def _read(flag: str, reader: Callable[[object], T], typed: str) -> T:
     try:
-        return default if typed is None else values.duration(typed)
+        return reader(typed)
     except ValueError as error:
-        raise ReprieveError(f"{flag} {error}, not {excerpt(typed or '')}") from None
+        raise ReprieveError(f"{flag} {error}, not {excerpt(typed)}") from None
+
+
+def duration(flag: str, typed: str | None, default: float) -> float:
+    return default if typed is None else _read(flag, values.duration, typed)
 
 
 def for_trials(config: Config, timeout: str | None, pytest_args: str | None) -> Config:
@@ -50,20 +55,18 @@ def for_trials(config: Config, timeout: str | None, pytest_args: str | None) -> 
         arguments = config.pytest_args + values.arguments(pytest_args or "")
     except ValueError as error:
         raise ReprieveError(f"--pytest-args {error}") from None
-    return config._replace(trial_seconds=duration("--timeout", timeout, config.trial_seconds), pytest_args=arguments)
+    verify = config.verify._replace(timeout=duration("--timeout", timeout, config.verify.timeout))
+    return config._replace(verify=verify, pytest_args=arguments)
 
 
 def with_runner(config: Config, kind: str | None) -> Config:
-    if kind not in (None, "local", "slurm"):
-        raise ReprieveError(f"--runner must be local or slurm, not {excerpt(kind or '')}")
-    return config._replace(runner=(config.runner or RunnerSettings())._replace(kind=kind)) if kind else config
+    if kind is None:
+        return config
+    return config._replace(runner=config.runner._replace(kind=_read("--runner", values.runner_kind, kind)))
 
 
 def platform_name(typed: str, flag: str = "--platform") -> str:
-    try:
-        return values.platform_name(typed)
-    except ValueError as error:
-        raise ReprieveError(f"{flag} {error}, not {excerpt(typed)}") from None
+    return _read(flag, values.platform_name, typed)
 
 
 def optional_platform(typed: str | None) -> str | None:

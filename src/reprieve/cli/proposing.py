@@ -20,10 +20,9 @@ def forge_if(is_wanted: bool, project: Project) -> Iterator["Forge | None"]:
     if not is_wanted:
         yield None
         return
-    from reprieve.config.reader import with_forge
     from reprieve.forges.opening import forge_settings, open_forge
 
     if settings := forge_settings(project.config):
-        project.config = with_forge(project.config, settings)
+        project.config = project.config.with_forge(settings)
     with open_forge(project.config) as forge:
         yield forge

@@ -44,7 +44,7 @@ def command(
 
     project = Project.find(waives_file)
     project.config = options.with_runner(options.for_trials(project.config, timeout, pytest_args), runner)
-    seconds = options.duration("--budget", budget, project.config.sweep_seconds)
+    seconds = options.duration("--budget", budget, project.config.sweep.budget)
     request = SweepRequest(seconds, TrialOptions(seed=seed, diagnose=False), apply, relink)
     rule, proposed = project.rule(max_rate, confidence), None
     with stoppable(), proposing.forge_if(open_pr, project) as forge:

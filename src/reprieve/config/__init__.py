@@ -1,69 +1,15 @@
 """The project: where it is, and its settings."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from reprieve.config.settings import DEFAULT_WAIVERS, Config
 from reprieve.errors import ReprieveError
 
-if TYPE_CHECKING:
-    from reprieve.config import policies
+__all__ = ["Config", "find_config"]
 
-Matching = Literal["tree", "trtllm"]
-
-USUAL_MAINS = ("main", "master")
-DEFAULT_WAIVERS = "waives.txt"
 _PROJECT_MARKS = ("pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg", "setup.py", ".git")
-
-
-class Config(NamedTuple):
-    folder: Path
-    waivers: Path
-    roots: tuple[Path, ...]
-    source: Path | None = None
-    waivers_are_named: bool = False
-    matching: Matching = "tree"
-    platforms: Mapping[str, tuple[str, ...]] = {}
-    bug_patterns: Mapping[str, str] = {}
-    pytest_args: tuple[str, ...] = ()
-    trial_seconds: float = 3600
-    test_db: Path | None = None
-    test_lists: tuple[str, ...] = ()  # globs, from `folder`
-    severities: Mapping[str, str] = {}
-    review: "policies.ReviewPolicy | None" = None
-    triage: "policies.TriagePolicy | None" = None
-    perf: "policies.PerfPolicy | None" = None
-    database: str | None = None
-    main_branches: tuple[str, ...] = ()
-    max_rate: float = 0.05
-    confidence: float = 0.95
-    sweep_seconds: float = 1800
-    tracker: "policies.TrackerSettings | None" = None
-    stages: tuple[Path, ...] = ()
-    maintenance: Path | None = None
-    path_rules: "policies.PathRules | None" = None
-    builds: "tuple[policies.Build, ...]" = ()
-    retry: Mapping[str, "policies.RetryPolicy"] = {}  # by stage pattern; the first that matches holds
-    runner: "policies.RunnerSettings | None" = None
-    slurm: "policies.SlurmSettings | None" = None
-    forge: "policies.ForgeSettings | None" = None
-    serve: "policies.ServeSettings | None" = None
-    bot: "policies.BotPolicy | None" = None
-
-    @classmethod
-    def default(cls, folder: Path) -> "Config":
-        return cls(folder, folder / DEFAULT_WAIVERS, (folder,))
-
-    @property
-    def mains(self) -> tuple[str, ...]:
-        return self.main_branches or USUAL_MAINS
-
-    def stage_files(self) -> list[Path]:
-        return list(self.stages) or [path for path in [self.folder / "stages.yml"] if os.path.lexists(path)]
-
-    def with_waivers(self, path: Path) -> "Config":
-        return self._replace(waivers=Path(os.path.abspath(path)), waivers_are_named=True)
 
 
 def find_config(start: Path) -> Config:

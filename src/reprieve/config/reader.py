@@ -1,33 +1,20 @@
-"""Reading `reprieve.toml` or `[tool.reprieve]`, with errors that point at a line."""
+"""Reading `reprieve.toml` or `[tool.reprieve]` as `settings.py` declares it, with errors that point at a line."""
 
 import os
 import re
 import tomllib
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from types import UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
 
-from reprieve.config import DEFAULT_WAIVERS, Config, values
-from reprieve.config.policies import (
-    BotPolicy,
-    Build,
-    ForgeSettings,
-    KindRule,
-    PathRules,
-    PerfPolicy,
-    RetryPolicy,
-    ReviewPolicy,
-    RunnerSettings,
-    ServeSettings,
-    SlurmPool,
-    SlurmSettings,
-    TrackerSettings,
-    TriagePolicy,
-)
-from reprieve.config.schema import ANY_KEY, SCHEMA, Schema
+from reprieve.config import values
+from reprieve.config.settings import Config, Key, Overrides
 from reprieve.errors import ReprieveError
 from reprieve.files import TextFile
-from reprieve.machine.models import with_ranges
 from reprieve.text import did_you_mean, excerpt
+
+Keys = tuple[str, ...]
 
 
 def read_config(path: Path) -> Config | None:
@@ -40,99 +27,112 @@ def read_config(path: Path) -> Config | None:
     return config
 
 
-def with_forge(config: Config, forge: ForgeSettings) -> Config:
-    """Its issues are the tracker, unless another is named."""
-    return config._replace(
-        forge=forge, tracker=config.tracker or TrackerSettings(forge.kind, forge.url, forge.repository)
-    )
-
-
 def config_in(file: TextFile) -> Config | None:
     """The same for a file that need not be on disk."""
-    path, table = file.path, _parse(file)
-    if path.name == "pyproject.toml":
+    table = _parse(file)
+    if file.path.name == "pyproject.toml":
         tools = table.get("tool")
         if not isinstance(tools, dict) or "reprieve" not in tools:
             return None
         table = tools["reprieve"]
-    settings = _read_table(file, table, SCHEMA, ())
-    _check_names(file, settings)
-    folder = path.parent
-    defaults = Config.default(folder)
-    config = Config(
-        folder=folder,
-        source=path,
-        waivers=_below(folder, settings.get("waivers", DEFAULT_WAIVERS)),
-        waivers_are_named="waivers" in settings,
-        roots=tuple(_below(folder, name) for name in settings.get("root") or (".",)),
-        matching=settings.get("matching", defaults.matching),
-        platforms={name: with_ranges(names) for name, names in settings.get("platforms", {}).items()},
-        bug_patterns=settings.get("bugs", {}),
-        pytest_args=settings.get("pytest-args", ()),
-        trial_seconds=settings.get("verify", {}).get("timeout", defaults.trial_seconds),
-        test_db=_below(folder, settings["test-db"]) if "test-db" in settings else None,
-        test_lists=tuple(glob.replace("\\", "/") for glob in settings.get("test-lists", ())),
-        database=settings.get("database"),
-        main_branches=settings.get("main-branch", ()),
-        triage=_triage_policy(file, settings.get("triage", {})),
-        perf=PerfPolicy(**_as_fields(settings.get("perf", {}))),
-        severities=settings.get("check", {}).get("severity", {}),
-        review=ReviewPolicy(**_as_fields(settings.get("review", {}))),
-        sweep_seconds=settings.get("sweep", {}).get("budget", defaults.sweep_seconds),
-        tracker=_tracker(file, settings.get("tracker", {})),
-        **_as_fields(settings.get("release", {})),
-        **_for_pipelines(file, settings),
-        serve=ServeSettings(**_as_fields(settings.get("serve", {}))),
-        bot=BotPolicy(**_as_fields(settings.get("bot", {}))),
-    )
-    if "forge" not in settings:
-        return config
-    if (forge := ForgeSettings(**settings["forge"])).kind == "gitea" and not forge.url:
-        raise _error(file, ("forge", "kind"), "a Gitea forge needs its url")
-    return with_forge(config, forge)
+    if isinstance(table, dict):  # an empty list of roots, or an empty [tracker], sets nothing
+        table = {key: value for key, value in table.items() if (key, value) not in (("root", []), ("tracker", {}))}
+    fields = _read_fields(file, Config, table, ())
+    config = Config.default(file.path.parent)._replace(**fields, source=file.path, waivers_are_named="waivers" in table)
+    for keys, message in _faults(config):
+        raise _error(file, keys, message)
+    return config.with_forge(config.forge) if config.forge else config
 
 
-def _for_pipelines(file: TextFile, settings: dict[str, Any]) -> dict[str, Any]:
-    folder = file.path.parent
-    for name, build in settings.get("builds", {}).items():
-        if "command" not in build:
-            raise _error(file, ("builds", name), f"the build {excerpt(name)} needs a command")
-    retry, slurm = (_as_fields(settings.get(name, {})) for name in ("retry", "slurm"))
-    overrides = retry.pop("stages", {})
-    pools = {name: SlurmPool(**_as_fields(pool)) for name, pool in slurm.pop("pools", {}).items()}
+def settings_of(table: Any) -> dict[str, tuple[str, Any]]:
+    """By key: the name and the annotation of each field of a settings class that users may set."""
+    found = {}
+    for name, hint in table.__annotations__.items():
+        if get_origin(hint) in (Union, UnionType):  # `| None`, for one that may be unset
+            hint = get_args(hint)[0]
+        if hint not in (str, bool, Path):  # these have no reader
+            keys = [extra for extra in getattr(hint, "__metadata__", ()) if isinstance(extra, Key)]
+            found[str(keys[0]) if keys else name.replace("_", "-")] = name, hint
+    return found
+
+
+def _read_fields(file: TextFile, table: Any, given: object, keys: Keys, but_not: str | None = None) -> dict[str, Any]:
+    known = {key: field for key, field in settings_of(table).items() if key != but_not}
     return {
-        "stages": tuple(_below(folder, name) for name in settings.get("stages", ())),
-        "maintenance": _below(folder, settings["maintenance"]) if "maintenance" in settings else None,
-        "path_rules": PathRules(**_as_fields(settings.get("paths", {}))),
-        "builds": tuple(Build(name, **build) for name, build in settings.get("builds", {}).items()),
-        "retry": {
-            pattern: RetryPolicy(**retry | _as_fields(own))
-            for pattern, own in (overrides | {"*": overrides.get("*", {})}).items()
-        },
-        "runner": RunnerSettings(**_as_fields(settings.get("runner", {}))),
-        "slurm": SlurmSettings(**slurm, pools=pools),
+        known[key][0]: _read(file, known[key][1], value, (*keys, key), table)
+        for key, value in _entries(file, given, keys, known)
     }
 
 
-def _as_fields(table: dict[str, Any]) -> dict[str, Any]:
-    return {key.replace("-", "_"): value for key, value in table.items()}
+def _read(file: TextFile, hint: Any, given: object, keys: Keys, around: Any) -> Any:
+    """One setting or table. `around` is the class of the table that holds it."""
+    if hint == Overrides:
+        return _read_fields(file, around, given, keys, but_not=keys[-2])
+    hint, *extras = get_args(hint) if get_origin(hint) is Annotated else (hint,)
+    if extras and callable(extras[0]):
+        return _read_value(file, extras[0], given, keys)
+    if get_origin(hint) is Mapping:
+        known = next((extra for extra in extras if isinstance(extra, tuple)), None)
+        entries = _entries(file, given, keys, known)
+        return {key: _read(file, get_args(hint)[1], value, (*keys, key), around) for key, value in entries}
+    if get_origin(hint) is tuple:
+        entries = _entries(file, given, keys)
+        return tuple(_read_table(file, get_args(hint)[0], value, (*keys, key), key) for key, value in entries)
+    return _read_table(file, hint, given, keys)
 
 
-def _tracker(file: TextFile, table: dict[str, Any]) -> TrackerSettings | None:
-    tracker = TrackerSettings(**_as_fields(table))
-    if table and tracker.kind == "command" and not tracker.command:
-        raise _error(file, ("tracker",), 'the tracker needs a command, or kind = "github" or "gitea"')
-    if tracker.kind == "gitea" and not tracker.url:
-        raise _error(file, ("tracker", "kind"), "a Gitea tracker needs its url")
-    return tracker if table else None
+def _read_table(file: TextFile, table: Any, given: object, keys: Keys, *name: str) -> Any:
+    fields = _read_fields(file, table, given, keys)
+    for key, (field, _) in settings_of(table).items():
+        if field not in fields and field not in table._field_defaults:
+            raise _error(file, keys, f"{'.'.join(keys)} needs a {key}")
+    return table(*name, **fields)
 
 
-def _triage_policy(file: TextFile, table: dict[str, Any]) -> TriagePolicy:
-    for name, rule in table.get("kinds", {}).items():
-        if "pattern" not in rule:
-            raise _error(file, ("triage", "kinds", name), f"the kind {excerpt(name)} needs a pattern")
-    kinds = tuple(KindRule(name, **rule) for name, rule in table.get("kinds", {}).items())
-    return TriagePolicy(**_as_fields(table))._replace(kinds=kinds)
+def _read_value(file: TextFile, reader: Any, given: object, keys: Keys) -> Any:
+    try:
+        value = reader(given)
+    except ValueError as error:
+        may_hold_a_password = reader is values.address and "@" in str(given)
+        shown = "" if may_hold_a_password else f", not {excerpt(str(given))}"
+        raise _error(file, keys, f"{'.'.join(keys)} {error}{shown}") from None
+    if reader is values.paths:
+        return tuple(_below(file, path) for path in value)
+    return _below(file, value) if reader is values.path else value
+
+
+def _entries(file: TextFile, given: object, keys: Keys, known: Collection[str] | None = None) -> list[tuple[str, Any]]:
+    if not isinstance(given, dict):
+        raise _error(file, keys or ("reprieve",), f"{'.'.join(keys) or 'tool.reprieve'} must be a table")
+    for key in given:
+        if known is not None and key not in known:
+            raise _error(file, (*keys, key), f"unknown key {excerpt('.'.join((*keys, key)))}{_hint(key, known)}")
+    return list(given.items())
+
+
+def _hint(key: str, known: Collection[str]) -> str:
+    if key in settings_of(Config) and not did_you_mean(key, known, cutoff=80):
+        return "; it belongs above the first [table]"
+    return did_you_mean(key, known) or f"; the keys are {', '.join(known)}"
+
+
+def _faults(config: Config) -> Iterator[tuple[Keys, str]]:
+    """What no single value shows."""
+    for group in config.platforms:
+        try:
+            values.platform_name(group)
+        except ValueError as error:
+            yield ("platforms", group), f"{excerpt(group)} {error}"
+    for pattern, identity in config.bug_patterns.items():
+        try:
+            re.compile(pattern).sub(identity, "")
+        except (re.error, IndexError) as error:
+            yield ("bugs", pattern), f"bad bug pattern {excerpt(pattern)}: {error}"
+    if config.tracker and config.tracker.kind == "command" and not config.tracker.command:
+        yield ("tracker",), 'the tracker needs a command, or kind = "github" or "gitea"'
+    for key, service in (("tracker", config.tracker), ("forge", config.forge)):
+        if service and service.kind == "gitea" and not service.url:
+            yield (key, "kind"), f"a Gitea {key} needs its url"
 
 
 def _parse(file: TextFile) -> dict[str, Any]:
@@ -147,48 +147,8 @@ def _parse(file: TextFile) -> dict[str, Any]:
         raise ReprieveError("not valid TOML: nested too deeply", file.path) from None
 
 
-def _read_table(file: TextFile, table: object, schema: Schema, keys: tuple[str, ...]) -> dict[str, Any]:
-    if not isinstance(table, dict):
-        raise _error(file, keys or ("reprieve",), f"{'.'.join(keys) or 'tool.reprieve'} must be a table")
-    settings: dict[str, Any] = {}
-    for key, value in table.items():
-        here = (*keys, key)
-        reader = schema.get(key, schema.get(ANY_KEY))
-        if reader is None:
-            raise _error(file, here, f"unknown key {excerpt('.'.join(here))}{_hint(key, schema)}")
-        if isinstance(reader, dict):
-            settings[key] = _read_table(file, value, reader, here)
-            continue
-        try:
-            settings[key] = reader(value)
-        except ValueError as error:
-            shown = "" if "@" in str(value) and reader is values.address else f", not {excerpt(str(value))}"
-            raise _error(file, here, f"{'.'.join(here)} {error}{shown}") from None
-    return settings
-
-
-def _hint(key: str, schema: Schema) -> str:
-    if key in SCHEMA and not did_you_mean(key, schema, cutoff=80):
-        return "; it belongs above the first [table]"
-    return did_you_mean(key, schema) or f"; the keys are {', '.join(schema)}"
-
-
-def _check_names(file: TextFile, settings: dict[str, Any]) -> None:
-    """Check the tables whose keys users choose."""
-    for group in settings.get("platforms", {}):
-        try:
-            values.platform_name(group)
-        except ValueError as error:
-            raise _error(file, ("platforms", group), f"{excerpt(group)} {error}") from None
-    for pattern, identity in settings.get("bugs", {}).items():
-        try:
-            re.compile(pattern).sub(identity, "")
-        except (re.error, IndexError) as error:
-            raise _error(file, ("bugs", pattern), f"bad bug pattern {excerpt(pattern)}: {error}") from None
-
-
-def _below(folder: Path, name: str) -> Path:
-    return Path(os.path.normpath(folder / name.replace("\\", "/")))
+def _below(file: TextFile, path: Path) -> Path:
+    return Path(os.path.normpath(file.path.parent / path))
 
 
 def _error(file: TextFile, keys: tuple[str, ...], message: str) -> ReprieveError:

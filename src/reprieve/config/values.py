@@ -4,6 +4,9 @@ import math
 import re
 import shlex
 from collections.abc import Callable
+from pathlib import Path
+
+from reprieve.machine.models import with_ranges
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
 
@@ -20,6 +23,18 @@ def texts(value: object) -> tuple[str, ...]:
         return tuple(map(text, values))
     except ValueError:
         raise ValueError("must be a text in quotes, or a list of them") from None
+
+
+def path(value: object) -> Path:
+    return Path(text(value).replace("\\", "/"))
+
+
+def paths(value: object) -> tuple[Path, ...]:
+    return tuple(map(path, texts(value)))
+
+
+def globs(value: object) -> tuple[str, ...]:
+    return tuple(glob.replace("\\", "/") for glob in texts(value))
 
 
 def arguments(value: object) -> tuple[str, ...]:
@@ -42,6 +57,9 @@ def one_of(*choices: str) -> Callable[[object], str]:
     return read
 
 
+runner_kind = one_of("local", "slurm")
+
+
 def duration(value: object) -> float:
     """Seconds, from a number or a text such as `90s`, `30m` or `1.5h`."""
     found = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([smh]?)", str(value).strip().lower())
@@ -61,6 +79,10 @@ def platform_names(value: object) -> tuple[str, ...]:
         return tuple(map(platform_name, texts(value)))
     except ValueError:
         raise ValueError("must be a list of platform names, with no space, slash or # in them") from None
+
+
+def platform_group(value: object) -> tuple[str, ...]:
+    return with_ranges(platform_names(value))
 
 
 def boolean(value: object) -> bool:

@@ -23,11 +23,11 @@ class FlakyTest:
 def flakiest(project: Project, database: Database) -> list[FlakyTest]:
     """A flake is a pass on retry, or a spell of failures that ended. One such spell is a break and its fix."""
     history, found = History(database), []
-    for test in browsing.lately_failing(database, project.main_branches, _MOST_SUSPECTS):
+    for test in browsing.lately_failing(database, project.config.mains, _MOST_SUSPECTS):
         by_platform: dict[str, list[int]] = {}
         for past in history.recent(test):
             report = past.report
-            is_main = report.branch in project.main_branches or not (report.branch or report.commit_sha)
+            is_main = report.branch in project.config.mains or not (report.branch or report.commit_sha)
             is_void = past.outcome == SKIPPED or past.is_collateral or looks_like_outage(report.failed, report)
             if is_main and not is_void and not report.is_trial and not report.is_dirty:
                 by_platform.setdefault(report.platform, []).append(past.outcome)

@@ -57,7 +57,7 @@ class ReadinessReader:
         machine.assume(None, None)  # the machine that shows the pages is no platform
         self._project = project
         self._ledger = Ledger(project, project.rule(), machine)
-        self._matcher = Matcher(document.entries, project.config.matching)
+        self._matcher = Matcher(document.entries, project.dialect)
         self._has_source = not all_are_missing(project, document.waivers)
 
     def weigh(self, line: Entry) -> LineReadiness:

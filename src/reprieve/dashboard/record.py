@@ -102,7 +102,7 @@ def _bears_on(project: Project, database: Database, line: Entry, test: str) -> b
     if line.test == test or any(holds(test, path) for path in line.paths):
         return True
     is_below = any(holds(path, test) for path in line.paths)
-    if not is_below or not Matcher([line], project.config.matching).covering([test]):
+    if not is_below or not Matcher([line], project.dialect).covering([test]):
         return False
     if not line.has_expression:
         return True
@@ -121,7 +121,7 @@ def _former(spell: ListStay) -> FormerWaiver:
 
 def _failures(project: Project, history: History, test: str) -> list[FailureKind]:
     """By cause, the latest first."""
-    kinds, found, causes = Kinds(project.triage.kinds), dict[str, FailureKind](), dict[int | None, str]()
+    kinds, found, causes = Kinds(project.config.triage.kinds), dict[str, FailureKind](), dict[int | None, str]()
     for past in reversed(history.recent(test)):
         if (failure := history.failure(past.failure)) is None or past.is_collateral:
             continue

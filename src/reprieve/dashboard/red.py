@@ -67,7 +67,7 @@ def read_main_branch(project: Project, database: Database, document: Document) -
     stages, cover = _sightings(project, database), ListCover(project, document)
     pipelines = {
         _StageOutcome(None, row.time, row.commit_sha, None, row.run, row.id): row
-        for row in browsing.pipelines_on(database, project.main_branches)
+        for row in browsing.pipelines_on(database, project.config.mains)
     }
     rank = _rank_of_code(project, [*pipelines, *(one for own in stages for one in own)])
     red: set[RedStage] = set()
@@ -83,10 +83,10 @@ def read_main_branch(project: Project, database: Database, document: Document) -
 
 def _sightings(project: Project, database: Database) -> list[list[_StageOutcome]]:
     """For each stage and platform that is still in use, oldest first."""
-    stage_runs = browsing.stages_on(database, project.main_branches)
+    stage_runs = browsing.stages_on(database, project.config.mains)
     of_pipelines = {one.name for one in stage_runs}
     found: dict[str | None, dict[str, list[_StageOutcome]]] = {}
-    for report, run in reversed(browsing.reports_on(database, project.main_branches)):
+    for report, run in reversed(browsing.reports_on(database, project.config.mains)):
         stage = report.stage or (report.source if report.source in of_pipelines else None)
         sighting = _StageOutcome(stage, report.time, report.commit_sha, report.problem, run, report=report)
         found.setdefault(stage, {}).setdefault(report.platform, []).append(sighting)
@@ -121,7 +121,7 @@ def _problem(detail: dict[str, Any], state: str) -> str:
 def _rank_of_code(project: Project, sightings: list[_StageOutcome]) -> dict[object, int]:
     """Newer code ranks higher: by git where it knows the commits, and else by when each was first tested."""
     order = list(dict.fromkeys(one.code for one in sorted(sightings, key=lambda one: one.time)))
-    tips = (f"refs/{home}/{name}" for home in ("heads", "remotes/origin") for name in project.main_branches)
+    tips = (f"refs/{home}/{name}" for home in ("heads", "remotes/origin") for name in project.config.mains)
     arguments = ("rev-list", "--ignore-missing", "--topo-order", "--reverse", f"-{_MOST_COMMITS}", "HEAD", *tips, "--")
     tested = set(order)
     known = [commit for commit in (ask_git(project.config.folder, *arguments) or "").split() if commit in tested]

@@ -9,6 +9,7 @@ from reprieve.git import ask_git
 from reprieve.git.log import LogEntry, read_log
 from reprieve.git.revisions import Repository
 from reprieve.project import Project
+from reprieve.waivers.dialects import dialect_of
 from reprieve.waivers.document import Document
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.grammar import read_if_possible
@@ -78,7 +79,7 @@ class _BackwardWalk:
                 self._past.append(ListStay(line, removed=commit))
                 self._undated.setdefault(line.key, []).append(self._past[-1])
             self.copies[line.key] += 1
-        wider = Containment(removed, self._config.matching, self._config.platforms)
+        wider = Containment(removed, dialect_of(self._config), self._config.platforms)
         by_test = {line.key[1]: line for line in removed}
         for line in added:
             self.copies[line.key] = max(0, self.copies[line.key] - 1)

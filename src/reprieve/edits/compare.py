@@ -4,11 +4,13 @@ import tomllib
 from contextlib import suppress
 from pathlib import Path
 
-from reprieve.config import DEFAULT_WAIVERS, Config, find_config
+from reprieve.config import Config, find_config
+from reprieve.config.settings import DEFAULT_WAIVERS
 from reprieve.files import TextFile
 from reprieve.git.revisions import Repository
 from reprieve.project import Project
 from reprieve.waivers.changes import LineChange, changes
+from reprieve.waivers.dialects import dialect_of
 from reprieve.waivers.document import Document, load_waivers, waiver_document
 from reprieve.waivers.merging import Merge
 
@@ -22,7 +24,7 @@ def list_at(project: Project, repository: Repository, commit: str | None) -> Doc
     if not data:  # the list may have had another place then
         path = _place_at(config, repository, commit)
         data = repository.read(commit, path)
-    return waiver_document(TextFile(data, Path(f"{commit[:10]}:{repository.name_of(path)}")), config.matching)
+    return waiver_document(TextFile(data, Path(f"{commit[:10]}:{repository.name_of(path)}")), dialect_of(config))
 
 
 def _place_at(config: Config, repository: Repository, commit: str) -> Path:
@@ -39,11 +41,11 @@ def _place_at(config: Config, repository: Repository, commit: str) -> Path:
 
 def diff(project: Project, before: Document, after: Document) -> list[LineChange]:
     after.refuse_conflicts()
-    return changes(before.entries, after.entries, project.bugs, project.config.matching, project.config.platforms)
+    return changes(before.entries, after.entries, project.bugs, project.dialect, project.config.platforms)
 
 
 def merge(project: Project, base: Document, ours: Document, theirs: Document) -> Merge:
-    return Merge(base, ours, theirs, project.bugs, project.config.matching, project.config.platforms)
+    return Merge(base, ours, theirs, project.bugs, project.dialect, project.config.platforms)
 
 
 def effective(project: Project, target: str) -> Merge:

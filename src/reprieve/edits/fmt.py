@@ -9,6 +9,7 @@ from reprieve.config import Config
 from reprieve.errors import ReprieveError
 from reprieve.files import TextFile, locked, replace_file
 from reprieve.suite.lists import text_list_paths
+from reprieve.waivers.dialects import dialect_of
 from reprieve.waivers.document import BadLine, Document
 from reprieve.waivers.formatting import formatted, tidied
 
@@ -24,7 +25,7 @@ def fmt(config: Config, *, write: bool) -> FormatResult:
     outcome = FormatResult()
     jobs: dict[Path, Callable[[Document], list[str]]] = {}
     if config.waivers_are_named or config.waivers.exists():
-        jobs[config.waivers] = lambda document: formatted(document, config.matching, config.platforms)
+        jobs[config.waivers] = lambda document: formatted(document, dialect_of(config), config.platforms)
     jobs |= {path: tidied for path in text_list_paths(config, []) if path.suffix not in (".yml", ".yaml")}
     for path, job in jobs.items():
         try:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from reprieve.config.policies import ForgeSettings
+from reprieve.config.settings import ForgeSettings
 from reprieve.edits.compare import list_at
 from reprieve.errors import ReprieveError
 from reprieve.forges import Forge, Pull
@@ -146,11 +146,11 @@ def target_branch(project: Project, branch: str | None) -> str:
     if branch is None:
         known = (
             name
-            for name in project.main_branches
+            for name in project.config.mains
             if ask_git(project.config.folder, "rev-parse", "--verify", "-q", f"origin/{name}")
         )
         branch = next(known, None)
-    if branch not in project.main_branches or branch is None:
+    if branch not in project.config.mains or branch is None:
         raise ReprieveError(
             f"--open-pr is for a main branch, and this is {branch or 'none'}; see the setting main-branch"
         )

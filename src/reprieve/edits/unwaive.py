@@ -93,7 +93,7 @@ class _Unwaiver:
         self._where = where
         self._collection = collection
         self._lines = [line for line in edit.document.waivers if where.meets(line)]
-        self._matcher = Matcher(self._lines, project.config.matching)
+        self._matcher = Matcher(self._lines, project.dialect)
         self._by_test: dict[str, list[Entry]] = {}
         for line in self._lines:
             self._by_test.setdefault(id_key(line.test), []).append(line)
@@ -177,7 +177,7 @@ class _Unwaiver:
                 raise ReprieveError(message, self._document.path, line.line)
         rest = tests_relying_on(line, self._matcher, collection)
         rest = [test for test in rest if not any(holds(one, test) for one in freed)]
-        if self._project.config.matching == "tree" and not (line.selection and line.selection.is_filtered):
+        if not self._project.dialect.is_literal and not (line.selection and line.selection.is_filtered):
             off_limits = {node for test in (*freed, *line.paths) for node in lineage(test)[test not in freed :]}
             rest = [next(node for node in reversed(lineage(test)) if node not in off_limits) for test in rest]
         return narrowing.for_tests(line, list(dict.fromkeys(rest)))
@@ -224,7 +224,7 @@ def note_unwaived(project: Project, lines: list[Entry]) -> None:
     from reprieve.results.causes import way_of_failing
     from reprieve.results.kinds import Kinds
 
-    kinds, released = Kinds(project.triage.kinds), []
+    kinds, released = Kinds(project.config.triage.kinds), []
     with open_database(location(project.config)) as database:
         history = History(database)
         for line in lines:

@@ -10,7 +10,6 @@ from reprieve.waivers.editing import Edit, editing
 from reprieve.waivers.entry import SKIP, Entry
 from reprieve.waivers.fields import FIELDS, write_fields
 from reprieve.waivers.render import render_line
-from reprieve.waivers.trtllm import misreading
 
 
 @dataclass(frozen=True)
@@ -61,8 +60,8 @@ def write_lines(project: Project, lines: list[Entry], *, replace: bool = False) 
         present = {entry.key: entry for entry in edit.document.entries}  # the last among equals wins
         for key, new in wanted.items():
             old = present.get(key)
-            if project.config.matching == "trtllm" and (how := misreading(render_line(new), new)):
-                raise ReprieveError(f"cannot waive {new.name} so: TensorRT-LLM's parser {how}")
+            if how := project.dialect.misreading(render_line(new), new):
+                raise ReprieveError(f"cannot waive {new.name} so: {how}")
             if old is None:
                 edit.add(new)
             elif _says_the_same(project, old, new):
@@ -91,7 +90,7 @@ def _doubts(project: Project, added: list[Entry], terms: WaiverTerms) -> list[st
     doubts = []
     for entry in added:
         for test in entry.paths:
-            if fault := dead_line_fault(entry, test, project.index.answer(test), project.config.matching):
+            if fault := dead_line_fault(entry, test, project.index.answer(test), project.dialect):
                 doubts.append(f"this waives nothing: {fault[1]}")
     if added and terms.until and terms.since and terms.until < terms.since:
         doubts.append(f"--until {terms.until} is already past")

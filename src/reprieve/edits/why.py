@@ -33,7 +33,7 @@ class LineEffect:
 
 
 def why(project: Project, document: Document, target: Entry, machine: Machine) -> list[LineEffect]:
-    covering = Matcher(document.entries, project.config.matching).covering([target.test])
+    covering = Matcher(document.entries, project.dialect).covering([target.test])
     effects: dict[Entry, Effect] = {}
     for entry in covering:
         is_open = entry.has_expression and entry.test != target.test

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from reprieve.config import Config
-from reprieve.config.policies import ForgeSettings
+from reprieve.config.settings import ForgeSettings
 from reprieve.errors import ReprieveError
 from reprieve.forges import Forge
 from reprieve.forges.access import GITHUB, TOKEN_VARIABLE, forge_token, repository_of

@@ -59,7 +59,7 @@ class DirectIntake:
         self._database = database
         self._history = history
         self.origin = origin
-        self._store = Store(database, Kinds(project.triage.kinds))
+        self._store = Store(database, Kinds(project.config.triage.kinds))
         self._store.run = run
         self._locate = JunitNames(project.roots, project.config.folder, origin.stage)
 

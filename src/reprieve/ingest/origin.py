@@ -31,7 +31,7 @@ def find_origin(project: Project, commit: str | None = None, branch: str | None 
             commit and ask_git(folder, "--no-optional-locks", "status", "--porcelain", "-uno", "--", *paths)
         )
     branch = (
-        branch or _branch_in_ci(project.main_branches) or ask_git(folder, "symbolic-ref", "--quiet", "--short", "HEAD")
+        branch or _branch_in_ci(project.config.mains) or ask_git(folder, "symbolic-ref", "--quiet", "--short", "HEAD")
     )
     return Origin(commit, branch, is_dirty)
 

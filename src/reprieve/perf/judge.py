@@ -46,12 +46,12 @@ class MetricGate:
     def series(
         self, test: str, like: Metric, platform: str, before: tuple[float, int] | None = None, traced: int = 0
     ) -> Series:
-        platforms, branches = same_platforms(platform), self._project.main_branches
+        platforms, branches = same_platforms(platform), self._project.config.mains
         points = measurements.points_of(self._database, test, like.name, platforms, branches) if self._database else []
         scopes = {None, *with_groups(platforms, self._project.config.platforms)}
         entries = [one for one in self._entries.get((id_key(test), like.name), ()) if one.platform in scopes]
         earlier = [point for point in points if before is None or (point.time, point.report) < before]
-        return Series(like, earlier, entries, self._project.perf, traced)
+        return Series(like, earlier, entries, self._project.config.perf, traced)
 
     def judge(
         self, measured: Mapping[str, Sequence[Metric]], occasion: GateContext, *, only_gated: bool = True
@@ -71,7 +71,7 @@ class MetricGate:
         if not (measured := measurements.measured_in(home, report.id, self.names)):
             return []
         twin = History(self._database).report_with(report.identity) if self._database else None
-        is_merged = report.branch in self._project.main_branches and not report.is_dirty
+        is_merged = report.branch in self._project.config.mains and not report.is_dirty
         before = (twin.time, twin.id) if twin else None
         occasion = GateContext(report.platform, is_merged, report.time, before, report.only_measures)
         return self.judge(measured, occasion, only_gated=only_gated)
@@ -95,7 +95,7 @@ class MetricGate:
 
     def _main_gates(self, test: str, metric: Metric, occasion: GateContext) -> bool:
         """A change that takes a gate away should still hear of its regression."""
-        where = same_platforms(occasion.platform), self._project.main_branches
+        where = same_platforms(occasion.platform), self._project.config.mains
         points = measurements.points_of(self._database, test, metric.name, *where, most=1) if self._database else []
         return any(point.metric.gate for point in points)
 
@@ -125,7 +125,7 @@ class MetricGate:
         return found(MetricState.REGRESSION, f"{name} regressed{size}: {figures}", gate, is_known, drift, is_pinned)
 
     def _too_little(self, series: Series) -> str:
-        policy = self._project.perf
+        policy = self._project.config.perf
         if self._database is None:
             return f"too little history; there is none at {place(Path(location(self._project.config)))}"
         has = counted(len(series.steps), "value")
@@ -152,7 +152,7 @@ class MetricGate:
         failures = (
             history.failure(past.failure)
             for past in history.recent(test)
-            if past.report.branch in self._project.main_branches
+            if past.report.branch in self._project.config.mains
             and not (past.report.is_dirty or past.report.is_trial)
             and past.report.platform in same_platforms(occasion.platform)
             and past.report.time >= since

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from reprieve.config.policies import PerfPolicy
+from reprieve.config.settings import PerfPolicy
 from reprieve.evidence.baseline import Baseline, NoiseBaseline, Pin, Threshold
 from reprieve.evidence.trtllm_baseline import TrtllmBaseline
 from reprieve.history.measurements import Point

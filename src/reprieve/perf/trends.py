@@ -137,7 +137,7 @@ def trends(
     judge = MetricGate(project, database)
     for own, names in judge.names.items():
         for metric in (one for one in names if name in (None, one) and (test in (None, own) or holds(test or "", own))):
-            seen = measurements.platforms_of(database, own, metric, project.main_branches)
+            seen = measurements.platforms_of(database, own, metric, project.config.mains)
             for where in sorted({max(same_platforms(one)) for one in seen}):
                 if platform not in (None, where):
                     continue

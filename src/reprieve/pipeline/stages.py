@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from reprieve.pipeline.plan import PlanRequest, splitter_for
-from reprieve.pipeline.plan.selection import matching
+from reprieve.pipeline.plan.selection import stages_named
 from reprieve.project import Project
 from reprieve.suite.stages import Stage
 from reprieve.waivers.entry import Entry
@@ -12,7 +12,7 @@ from reprieve.waivers.entry import Entry
 def list_stages(project: Project, names: Sequence[str], tests: Sequence[str]) -> list[tuple[Stage, list[Entry]]]:
     """With `tests`, only the entries that hold all the words of one, or that run the test which it names."""
     stages, splitter = project.suite.stages, splitter_for(project, PlanRequest())
-    wanted = matching(stages, names or ["*"], "NAME")
+    wanted = stages_named(stages, names or ["*"], "NAME")
     targets = [
         target for target in map(project.target, tests) if project.roots.locate(target.paths[0]) or "::" in target.test
     ]

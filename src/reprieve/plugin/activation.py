@@ -10,6 +10,7 @@ from reprieve.plugin.naming import NodeNames
 from reprieve.plugin.request import PluginOptions
 from reprieve.plugin.summary import Summary
 from reprieve.plugin.waiving import WaiverHooks
+from reprieve.waivers.dialects import TREE, dialect_of
 from reprieve.waivers.document import waiver_document
 from reprieve.waivers.matching import Matcher
 
@@ -26,9 +27,9 @@ def activate(config: pytest.Config, request: PluginOptions) -> Callable[[list[py
     waiving = WaiverHooks(names, machine, summary)
     register(waiving, "reprieve-waiving")
     if request.waivers:
-        document = waiver_document(TextFile.read(request.waivers), project.matching)
+        document = waiver_document(TextFile.read(request.waivers), dialect_of(project))
         summary.describe(document)
-        waiving.use(request.waivers, Matcher(document.entries, project.matching))
+        waiving.use(request.waivers, Matcher(document.entries, dialect_of(project)))
 
     recorder = None
     if request.journal:
@@ -42,8 +43,8 @@ def activate(config: pytest.Config, request: PluginOptions) -> Callable[[list[py
         from reprieve.plugin.selecting import Selector
         from reprieve.plugin.trial import TrialHooks
 
-        matching = "tree" if request.is_trial or (request.job and request.job["is_inline"]) else project.matching
-        selector = Selector(config, request.test_list, matching, names, machine, summary)
+        dialect = TREE if request.is_trial or (request.job and request.job["is_inline"]) else dialect_of(project)
+        selector = Selector(config, request.test_list, dialect, names, machine, summary)
         if request.is_trial:
             register(TrialHooks(selector, recorder), "reprieve-trial")
     if request.job and recorder:

@@ -8,7 +8,6 @@ from typing import Any
 import pytest
 
 from reprieve.config import Config
-from reprieve.config.policies import TriagePolicy
 from reprieve.files import TextFile
 from reprieve.machine import Machine
 from reprieve.plugin import marks
@@ -21,11 +20,12 @@ from reprieve.plugin.waiving import LISTED_AS, WaiverHooks
 from reprieve.results.kinds import Kinds
 from reprieve.results.outcomes import Failure
 from reprieve.suite.stages.shards import assign
+from reprieve.waivers.dialects import TREE, UNIT_TESTS, dialect_of
 from reprieve.waivers.document import Document, waiver_document
 from reprieve.waivers.entry import SKIP, Entry, Selection
 from reprieve.waivers.grammar import parse_line
 from reprieve.waivers.ids import holds
-from reprieve.waivers.matching import UNIT_TESTS, Matcher
+from reprieve.waivers.matching import Matcher
 from reprieve.waivers.protection import is_weaker, protection
 
 
@@ -47,7 +47,7 @@ class StageHooks(Hooks):
         self._waiving = waiving
         self._recorder = recorder
         self._selector = selector
-        self._kinds = Kinds((project.triage or TriagePolicy()).kinds)
+        self._kinds = Kinds(project.triage.kinds)
         self._collected: list[pytest.Item] = []
         self._uncollected: list[str] = []
         self._is_poisoned = False
@@ -105,7 +105,7 @@ class StageHooks(Hooks):
 
     def _wanted(self, items: list[pytest.Item]) -> list[pytest.Item]:
         if avoid := self._job["avoid"]:
-            isolated = Matcher(Document(TextFile.read(Path(avoid)), needs_action=False).entries, "tree")
+            isolated = Matcher(Document(TextFile.read(Path(avoid)), needs_action=False).entries, TREE)
             items = [
                 item
                 for item in items
@@ -114,7 +114,7 @@ class StageHooks(Hooks):
         if self._job["elsewhere"] and self._selector:
             # A test that several shards' entries cover belongs to the narrowest.
             others = set(filter(None, map(parse_line, self._job["elsewhere"])))
-            family = Matcher([*others, *self._selector.entries], "tree")
+            family = Matcher([*others, *self._selector.entries], TREE)
             items = [
                 item
                 for item in items
@@ -129,8 +129,8 @@ class StageHooks(Hooks):
                 or selects(marked, item)
             ]
         if before := self._job["before"]:
-            matching = self._project.matching
-            old = Matcher(waiver_document(TextFile.read(Path(before)), matching).entries, matching)
+            dialect = dialect_of(self._project)
+            old = Matcher(waiver_document(TextFile.read(Path(before)), dialect).entries, dialect)
             items = [
                 item
                 for item in items

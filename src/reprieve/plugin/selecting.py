@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from reprieve.config import Matching
 from reprieve.errors import place
 from reprieve.files import TextFile
 from reprieve.machine import Machine
@@ -15,10 +14,11 @@ from reprieve.plugin.naming import NodeNames
 from reprieve.plugin.summary import Summary
 from reprieve.plugin.waiving import LISTED_AS
 from reprieve.text import nearest
+from reprieve.waivers.dialects import TREE, Dialect
 from reprieve.waivers.document import Document
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.ids import file_of, holds, id_key
-from reprieve.waivers.matching import UNIT_TESTS, Matcher, wrapped_entry
+from reprieve.waivers.matching import Matcher, wrapped_entry
 
 _MOST_SUGGESTIONS = 50  # with more unknown names than this, the list is for another suite
 
@@ -28,7 +28,7 @@ class Selector:
         self,
         config: pytest.Config,
         path: Path,
-        matching: Matching,
+        dialect: Dialect,
         names: NodeNames,
         machine: Machine,
         summary: Summary,
@@ -41,9 +41,9 @@ class Selector:
         self.names = names
         self._config = config
         self._path = path
-        self._exact = matching == "trtllm"
+        self._dialect = dialect
         self._summary = summary
-        self._matcher = Matcher(self.entries, "tree")
+        self._matcher = Matcher(self.entries, TREE)
         self._seen: set[pytest.Item] = set()
         self._ids_by_file: dict[str, list[str]] = {}
 
@@ -83,9 +83,11 @@ class Selector:
         for test in spellings:
             self._ids_by_file.setdefault(file_of(test), []).append(test)
         entries = self._matcher.covering(spellings, partial(self._selects, item))
-        if self._exact:
+        if self._dialect.is_literal:
             own = {*map(id_key, spellings), *map(wrapped_entry, spellings)}
-            entries = [entry for entry in entries if id_key(entry.test) in own or entry.test.startswith(UNIT_TESTS)]
+            entries = [
+                entry for entry in entries if id_key(entry.test) in own or not self._dialect.names_one_id(entry.test)
+            ]
         return entries
 
     def _selects(self, item: pytest.Item, entry: Entry) -> bool:

@@ -113,7 +113,7 @@ class WaiverHooks(Hooks):
 
     def winner(self, matcher: Matcher, node: Node) -> Entry | None:
         spellings = self._names.of(node)
-        if matcher.matching == "trtllm" and LISTED_AS in node.stash:
+        if matcher.dialect.is_literal and LISTED_AS in node.stash:
             # There a waiver that equals a list's whole entry covers all that the entry runs.
             whole = matcher.winner([node.stash[LISTED_AS].test], self._machine.is_on)
             if whole and whole.test == node.stash[LISTED_AS].test:

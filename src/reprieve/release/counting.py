@@ -15,6 +15,7 @@ from reprieve.machine import with_groups
 from reprieve.project import Project
 from reprieve.results.kinds import INFRASTRUCTURE, Kinds, looks_like_outage
 from reprieve.results.outcomes import Failure
+from reprieve.waivers.dialects import dialect_of
 from reprieve.waivers.document import waiver_document
 from reprieve.waivers.entry import XFAIL, Entry
 from reprieve.waivers.matching import Matcher
@@ -40,7 +41,7 @@ class EvidenceFilter:
         self._code = project.code
         self._branch = branch
         self._failure_of = failure_of
-        self._kind_of = cache(Kinds(project.triage.kinds).of)
+        self._kind_of = cache(Kinds(project.config.triage.kinds).of)
         self._list_saved = path.stat().st_mtime if (path := project.config.waivers).exists() else inf
         self._list_at = cache(self._find_list)
         self._matcher_of = cache(self._read_list)
@@ -78,7 +79,7 @@ class EvidenceFilter:
 
     def _is_ours(self, row: Row) -> bool:
         """Another branch's results are its own."""
-        is_main = row.branch in self._project.main_branches
+        is_main = row.branch in self._project.config.mains
         if not row.is_trial:
             return is_main and not row.is_dirty
         return is_main or row.branch in (None, self._branch) or self.is_this_code(row)
@@ -152,7 +153,7 @@ class EvidenceFilter:
     def _read_list(self, blob: str) -> Matcher:
         config = self._project.config
         file = TextFile(run_git(config.folder, "cat-file", "blob", blob), config.waivers)
-        return Matcher(waiver_document(file, config.matching).waivers, config.matching)
+        return Matcher(waiver_document(file, dialect_of(config)).waivers, dialect_of(config))
 
 
 def _midnight(day: date | None) -> float | None:

@@ -63,7 +63,7 @@ class Ledger:
         self.machine = machine
         self.project = project
         self._location = location(project.config)
-        self._kinds = Kinds(project.triage.kinds)
+        self._kinds = Kinds(project.config.triage.kinds)
         self._rows: dict[str, list[Row]] = {}
         self._releases: dict[str, list[StoredRelease]] = {}
         self._failures: dict[int | None, Failure | None] = {None: None}

@@ -63,7 +63,7 @@ def _propose(
     ledger: Ledger,
 ) -> None:
     document, machine = into.edit.document, ledger.machine
-    matcher = Matcher(document.entries, project.config.matching)
+    matcher = Matcher(document.entries, project.dialect)
     lines = [line for line in _lines_concerned(document, matcher, proven, asked) if machine.is_on(line.platform)]
     collection.load(lines)
     for line in lines:
@@ -136,7 +136,7 @@ def verify(
         collection = Collection(runner)
         collection.load([*targets, *lines])
         records = {test: TrialRecord(test) for target in targets for test in _tests_of(project, target, collection)}
-        matcher = Matcher(document.entries, project.config.matching)
+        matcher = Matcher(document.entries, project.dialect)
         for line in lines:
             if not collection[line].ids:
                 records[line.test] = TrialRecord(

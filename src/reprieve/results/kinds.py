@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from reprieve.config.policies import KindRule
+from reprieve.config.settings import KindRule
 from reprieve.results.metrics import BAD_METRIC, REGRESSION
 from reprieve.results.outcomes import Failure
 

@@ -8,7 +8,7 @@ from reprieve.results.outcomes import Outcome
 from reprieve.runners.trials import Trial, TrialRunner
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.ids import file_of, holds, id_key
-from reprieve.waivers.matching import UNIT_TESTS, Matcher
+from reprieve.waivers.matching import Matcher
 
 
 @dataclass
@@ -80,7 +80,7 @@ def tests_relying_on(line: Entry, matcher: Matcher, collection: Collection) -> l
     """The tests under `line`, less those that a more specific line waives wherever `line` holds."""
     expansion = collection[line]
     tests = expansion.tests
-    if matcher.matching == "trtllm" and not line.test.startswith(UNIT_TESTS):
+    if matcher.dialect.names_one_id(line.test):
         tests = [test for test in tests if id_key(test) == id_key(line.test)]
 
     def has_own_line(test: str) -> bool:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from reprieve.config import Config
-from reprieve.config.policies import RunnerSettings, SlurmSettings
 from reprieve.runners import Runner
 from reprieve.runners.local import LocalRunner
 
@@ -16,12 +15,12 @@ _SLURM_JOBS = 32
 def open_runner(
     config: Config, jobs: int | None, *, for_trials: bool = False, is_urgent: bool = False
 ) -> Iterator[Runner]:
-    settings = config.runner or RunnerSettings()
+    settings = config.runner
     runner: Runner
     if settings.kind == "slurm":
         from reprieve.runners.slurm import SlurmRunner
 
-        runner = SlurmRunner(config.slurm or SlurmSettings(), jobs or settings.jobs or _SLURM_JOBS, is_urgent=is_urgent)
+        runner = SlurmRunner(config.slurm, jobs or settings.jobs or _SLURM_JOBS, is_urgent=is_urgent)
     else:
         # Trials go one at a time, since copies of one test may want the same GPU, port or file.
         runner = LocalRunner(config.platforms, jobs or (1 if for_trials else settings.jobs or os.cpu_count() or 1))

@@ -108,7 +108,7 @@ class TrialRunner:
         resources = resources_of(stage) if stage else Resources(self._platform if self.runner.is_remote else None)
         variables = {**(stage.env if stage else {}), **self.variables, "PYTHONHASHSEED": str(seed)}
         job = Job("trial", command, self.config.folder, folder / "output.log", variables, resources)
-        watch = Watch(journal, self.config.trial_seconds, self.deadline)
+        watch = Watch(journal, self.config.verify.timeout, self.deadline)
         ending = self.runner.run(job, self.cancel, watch)
         if ending.timed_out and not watch.has_fired:
             ending = ending._replace(lost="Slurm's time limit ended it; raise that in slurm.args")

@@ -3,9 +3,8 @@
 from enum import StrEnum
 from typing import NamedTuple
 
-from reprieve.config import Matching
+from reprieve.waivers.dialects import UNIT_TESTS, Dialect
 from reprieve.waivers.entry import Entry
-from reprieve.waivers.matching import UNIT_TESTS
 
 
 class Presence(StrEnum):
@@ -27,7 +26,7 @@ class Unknown(Exception):
     """Source alone cannot tell. The message says what is in the way."""
 
 
-def dead_line_fault(entry: Entry, test: str, answer: Answer, matching: Matching) -> tuple[str, str] | None:
+def dead_line_fault(entry: Entry, test: str, answer: Answer, dialect: Dialect) -> tuple[str, str] | None:
     """The rule that the line breaks, and a message."""
     if answer.state is Presence.MISSING:
         hint = f"; did you mean {answer.nearest}?" if answer.nearest else "; remove the line, or correct it"
@@ -35,7 +34,7 @@ def dead_line_fault(entry: Entry, test: str, answer: Answer, matching: Matching)
             return "truncated-id", f"{test} is only the beginning of an id{hint}"
         return f"missing-{answer.level}", answer.cause + hint
     stands_for_several = answer.level in ("folder", "file", "class") or answer.has_parameters
-    if matching == "trtllm" and stands_for_several and not entry.test.startswith(UNIT_TESTS):
+    if stands_for_several and dialect.names_one_id(entry.test):
         what = "a function with parameters" if answer.has_parameters else f"a {answer.level}"
         return "matches-nothing", f"{test} is {what}, and trtllm matching takes only whole ids outside {UNIT_TESTS}"
     return None

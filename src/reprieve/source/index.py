@@ -20,6 +20,7 @@ from reprieve.source.surroundings import Surroundings
 from reprieve.suite.pytest_settings import PytestSettings, find_pytest_settings
 from reprieve.suite.roots import Roots
 from reprieve.text import nearest
+from reprieve.waivers.dialects import dialect_of
 from reprieve.waivers.ids import id_key, split_parameters, tidy_id
 
 _MAX_DEPTH = 20
@@ -66,7 +67,7 @@ class SourceIndex:
             return Answer(Presence.UNKNOWN, "pytest's settings cannot be read")
         if answer.state is Presence.MISSING and self._may_be_made_elsewhere(path, tuple(names), answer):
             return Answer(Presence.UNKNOWN, "other code may add it")
-        if answer.state is Presence.MISSING and self._config.matching == "trtllm" and file.startswith("perf/"):
+        if answer.state is Presence.MISSING and dialect_of(self._config).is_made_at_run_time(file):
             return Answer(Presence.UNKNOWN, "TensorRT-LLM generates the tests under perf/")
         return self._with_whole_suggestion(answer, file, names, parameters)
 
@@ -143,7 +144,7 @@ class SourceIndex:
                 self._surroundings[path.parent] = Surroundings(self._program, path.parent, settings, arguments)
             module = self._program.namespace(path)
             self._files[file] = FileLookup(
-                module, self._surroundings[path.parent], self._fixtures, self._config.matching == "trtllm"
+                module, self._surroundings[path.parent], self._fixtures, dialect_of(self._config).is_literal
             )
         return self._files[file]
 

@@ -60,10 +60,10 @@ def triage(project: Project, request: TriageRequest) -> Triage:
         database, reports, errors = chosen.history, chosen.reports, chosen.errors
         histories = [History(one) for one in dict.fromkeys((database, chosen.home)) if one]
         filed: dict[str, tuple[str, bool]] = {}
-        kinds = Kinds(project.triage.kinds)
+        kinds = Kinds(project.config.triage.kinds)
         found = {report: histories[-1].errors_in(report) for report in reports}
         groups = group_errors(found, kinds, find_outages=request.find_outages)
-        past = FailureHistory(histories, reports, kinds, project.main_branches, project.config.folder)
+        past = FailureHistory(histories, reports, kinds, project.config.mains, project.config.folder)
         cover = ListCover(project, request.waivers or load_waivers(project.config, missing_ok=True))
         probation = Probation(project, database, kinds)
         for group in groups:
@@ -96,8 +96,8 @@ def apply(project: Project, result: Triage, *, allow_many: bool) -> None:
 
 def _refuse_too_many(project: Project, proposals: list[Proposal], *, allow_many: bool) -> None:
     number = sum(len(proposal.lines) for proposal in proposals)
-    if number > project.triage.max_waivers and not allow_many:
-        message = f"{counted(number, 'waiver')} is past the limit of {project.triage.max_waivers}"
+    if number > project.config.triage.max_waivers and not allow_many:
+        message = f"{counted(number, 'waiver')} is past the limit of {project.config.triage.max_waivers}"
         raise ReprieveError(f"{message}, so none is written; a revert may be better, or else pass --allow-many")
 
 

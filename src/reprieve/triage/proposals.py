@@ -39,7 +39,7 @@ class ListCover:
     def __init__(self, project: Project, document: Document) -> None:
         self.keys = {entry.key for entry in document.entries}
         self._groups = project.config.platforms
-        self._matcher = Matcher(document.entries, project.config.matching)
+        self._matcher = Matcher(document.entries, project.dialect)
         self._kinds = Kinds()
 
     def __call__(self, error: FailedAttempt) -> bool:
@@ -71,7 +71,7 @@ def propose(
     for group in groups:
         proposal = Proposal(has_bug=group.id in bugs)
         proposals.append(proposal)
-        action = SKIP if group.is_lethal else project.triage.action
+        action = SKIP if group.is_lethal else project.config.triage.action
         match = match_text([error.failure for error in group.errors])
         for error in group.errors:
             if cover(error):
@@ -92,14 +92,14 @@ def propose(
 
 
 def _refusal(project: Project, group: Group, error: FailedAttempt, target: Entry, cover: ListCover) -> str | None:
-    rule = Kinds(project.triage.kinds).rule_for(error.failure)
+    rule = Kinds(project.config.triage.kinds).rule_for(error.failure)
     if group.kind == INFRASTRUCTURE:
         return "the machine failed, not the test; run it again (if it is the code, see --no-outage)"
     if rule and not rule.waive:
         return f"the kind {rule.kind} is never waived"
     if not error.is_node_id:
         return "it is no pytest test"
-    if any(_is_protected(pattern, error.test) for pattern in project.triage.never_waive):
+    if any(_is_protected(pattern, error.test) for pattern in project.config.triage.never_waive):
         return "it is on the never-waive list"
     if target.key in cover.keys:
         return "it has a line that does not cover this failure; `reprieve waive --replace` rewrites it"

@@ -11,6 +11,7 @@ from reprieve.markdown import code, fenced
 from reprieve.project import Project
 from reprieve.text import counted
 from reprieve.triage.groups import Group
+from reprieve.waivers.dialects import dialect_of_titles
 from reprieve.waivers.editing import Edit
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.render import render_line
@@ -62,7 +63,7 @@ def _describe(project: Project, base: str, build: str, edit: Edit) -> tuple[str,
         "\n".join(fenced(list(map(render_line, edit.added)), "text")),
         "These tests stop guarding the branch once this is merged, so check first that a revert would not be better.",
     ]
-    return f"[None][infra] Waive {len(edit.added)} failed cases for {base} in post-merge {build}", "\n\n".join(parts)
+    return dialect_of_titles(project.config).waive_title(len(edit.added), base, build), "\n\n".join(parts)
 
 
 def bug_for(group: Group) -> NewBug:

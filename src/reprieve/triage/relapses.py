@@ -63,7 +63,7 @@ class Probation:
                 if line.waives:
                     lines.append(line._replace(line=len(days)))
                     days.append(commit.day)
-        return Matcher(lines, self._project.config.matching), days
+        return Matcher(lines, self._project.dialect), days
 
     def _ways_until(self, error: FailedAttempt, day: date) -> set[str]:
         """How the test failed up to that day, and before its last pass."""

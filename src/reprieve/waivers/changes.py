@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from reprieve.config import Matching
 from reprieve.machine import Groups
 from reprieve.waivers.bugs import Bugs
+from reprieve.waivers.dialects import Dialect
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.overlap import Containment
 
@@ -31,9 +31,7 @@ class LineChange:
         return self.before[0] if self.kind in (Kind.REMOVED, Kind.NARROWED) else self.after[0]
 
 
-def changes(
-    before: list[Entry], after: list[Entry], bugs: Bugs, matching: Matching, groups: Groups
-) -> list[LineChange]:
+def changes(before: list[Entry], after: list[Entry], bugs: Bugs, dialect: Dialect, groups: Groups) -> list[LineChange]:
     old, new = _in_effect(before), _in_effect(after)
     found = [
         LineChange(
@@ -44,8 +42,8 @@ def changes(
     ]
     removed = [entry for key, entry in old.items() if key not in new]
     added = [entry for key, entry in new.items() if key not in old]
-    narrowed, removed, added = _pair(removed, added, matching, groups)
-    widened, added, removed = _pair(added, removed, matching, groups)
+    narrowed, removed, added = _pair(removed, added, dialect, groups)
+    widened, added, removed = _pair(added, removed, dialect, groups)
     found += [LineChange(Kind.NARROWED, (wide,), parts) for wide, parts in narrowed.items()]
     found += [LineChange(Kind.WIDENED, parts, (wide,)) for wide, parts in widened.items()]
     # A line can change its reach and its bug at once, and a reviewer needs to see both.
@@ -69,10 +67,10 @@ def _in_effect(entries: list[Entry]) -> dict[tuple[str, str], Entry]:
 
 
 def _pair(
-    wide: list[Entry], narrow: list[Entry], matching: Matching, groups: Groups
+    wide: list[Entry], narrow: list[Entry], dialect: Dialect, groups: Groups
 ) -> tuple[dict[Entry, tuple[Entry, ...]], list[Entry], list[Entry]]:
     """Each wide line with the narrow ones inside it; then what is left of both."""
-    containment = Containment(wide, matching, groups)
+    containment = Containment(wide, dialect, groups)
     parts: dict[Entry, list[Entry]] = {}
     loose = []
     for entry in narrow:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from reprieve.config import Config, Matching
+from reprieve.config import Config
 from reprieve.errors import ReprieveError, place
 from reprieve.files import TextFile
+from reprieve.waivers.dialects import Dialect, dialect_of
 from reprieve.waivers.entry import Entry, UnreadableLine
 from reprieve.waivers.grammar import parse_line
 
@@ -73,16 +74,15 @@ class Document:
                 yield number, text
 
 
-def waiver_document(file: TextFile, matching: Matching) -> Document:
-    # In TensorRT-LLM's rules a line with no action is legal: it cancels earlier lines.
-    return Document(file, needs_action=matching == "tree")
+def waiver_document(file: TextFile, dialect: Dialect) -> Document:
+    return Document(file, needs_action=dialect.needs_action)
 
 
 def load_waivers(config: Config, *, missing_ok: bool = False) -> Document:
     """The project's list. No file is an empty list, unless somebody named the file."""
     if not os.path.lexists(config.waivers) and (missing_ok or not config.waivers_are_named):
-        return waiver_document(TextFile(b"", config.waivers), config.matching)
-    return waiver_document(TextFile.read(config.waivers), config.matching)
+        return waiver_document(TextFile(b"", config.waivers), dialect_of(config))
+    return waiver_document(TextFile.read(config.waivers), dialect_of(config))
 
 
 def read_waivers(path: str | os.PathLike[str]) -> list[Entry]:

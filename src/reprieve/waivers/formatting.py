@@ -4,9 +4,9 @@ import heapq
 from contextlib import suppress
 from itertools import combinations, pairwise
 
-from reprieve.config import Matching
 from reprieve.errors import ReprieveError
 from reprieve.machine import Groups
+from reprieve.waivers.dialects import Dialect
 from reprieve.waivers.document import Document
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.ids import id_key
@@ -17,7 +17,7 @@ from reprieve.waivers.render import render_line
 _MOST_RIVALS = 200  # beyond this, lines about one test simply keep their order
 
 
-def formatted(document: Document, matching: Matching, groups: Groups) -> list[str]:
+def formatted(document: Document, dialect: Dialect, groups: Groups) -> list[str]:
     lines = _tidy_lines(document)
     header = header_length(lines)
     blocks: dict[int, list[str]] = {}
@@ -27,7 +27,7 @@ def formatted(document: Document, matching: Matching, groups: Groups) -> list[st
             comments.append(lines[index])
         elif lines[index]:
             blocks[index + 1], comments = [*comments, lines[index]], []
-    order = sorted_numbers({number: block[-1] for number, block in blocks.items()}, document.entries, matching, groups)
+    order = sorted_numbers({number: block[-1] for number, block in blocks.items()}, document.entries, dialect, groups)
     return [*_without_extra_blanks(lines[:header]), *(line for number in order for line in blocks[number]), *comments]
 
 
@@ -36,11 +36,11 @@ def tidied(document: Document) -> list[str]:
     return _tidy_lines(document)
 
 
-def sorted_numbers(lines: dict[int, str], entries: list[Entry], matching: Matching, groups: Groups) -> list[int]:
+def sorted_numbers(lines: dict[int, str], entries: list[Entry], dialect: Dialect, groups: Groups) -> list[int]:
     """The line numbers in byte order, as far as that leaves every winner the same."""
     followers: dict[int, list[int]] = {}
     waiting_for = dict.fromkeys(lines, 0)
-    for first, second in rivals(entries, matching, groups):
+    for first, second in rivals(entries, dialect, groups):
         followers.setdefault(first, []).append(second)
         waiting_for[second] += 1
     ready = [(sort_key(lines[number]), number) for number, count in waiting_for.items() if not count]
@@ -55,11 +55,11 @@ def sorted_numbers(lines: dict[int, str], entries: list[Entry], matching: Matchi
     return order
 
 
-def rivals(entries: list[Entry], matching: Matching, groups: Groups) -> set[tuple[int, int]]:
+def rivals(entries: list[Entry], dialect: Dialect, groups: Groups) -> set[tuple[int, int]]:
     """Pairs of lines between which only their order decides."""
     ties: dict[tuple[object, ...], list[Entry]] = {}
     for entry in entries:
-        if matching == "trtllm":
+        if dialect.is_literal:
             ties.setdefault((id_key(entry.test),), []).append(entry)
             continue
         rank = (bool(entry.selection and entry.selection.is_filtered), entry.platform is None)

@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from reprieve.config import Matching
+from reprieve.waivers.dialects import Dialect
 from reprieve.waivers.entry import Entry, Selection
 from reprieve.waivers.ids import file_of, holds, id_key, lineage, split_parameters
 
 # Whether an entry's -k and -m select the test at hand. Only a running pytest can say.
 Filter = Callable[[Entry], bool]
 
-UNIT_TESTS = "unittest/"
 _WRAPPER = "test_unittests.py::test_unittests_v2["
 
 
@@ -29,15 +28,15 @@ def is_excluded(selection: Selection, test: str) -> bool:
 class Matcher:
     """An index of entries, for all platforms."""
 
-    def __init__(self, entries: Iterable[Entry], matching: Matching) -> None:
-        self.matching = matching
+    def __init__(self, entries: Iterable[Entry], dialect: Dialect) -> None:
+        self.dialect = dialect
         self._by_text: dict[str, list[Entry]] = {}
         self._by_path: dict[str, list[Entry]] = {}
         for entry in entries:
-            if matching == "trtllm" and entry.list_marker_comes_first:
-                continue  # there the marker becomes part of a name that no test has
+            if dialect.ignores(entry):
+                continue
             self._by_text.setdefault(id_key(entry.test), []).append(entry)
-            if entry.selection and matching == "tree":
+            if entry.selection and not dialect.is_literal:
                 for path in entry.selection.paths:
                     self._by_path.setdefault(id_key(path), []).append(entry)
 
@@ -74,7 +73,7 @@ class Matcher:
     def _ranked(self, test: str, selects: Filter | None) -> Iterator[tuple[tuple[int, ...], Entry]]:
         for distance, node in enumerate(self._reach(test)):
             for entry in self._by_text.get(node, ()):
-                is_scoped = self.matching == "tree" and entry.platform is not None
+                is_scoped = entry.platform is not None and not self.dialect.is_literal
                 yield (-distance, False, is_scoped, entry.line), entry
             for entry in self._by_path.get(node, ()):
                 assert entry.selection
@@ -86,7 +85,5 @@ class Matcher:
 
     def _reach(self, test: str) -> Sequence[str]:
         """The names under which a line would cover `test`, nearest first."""
-        nodes = lineage(test)
-        if self.matching == "trtllm":
-            nodes = nodes[: nodes.index(file_of(test)) + 1 if test.startswith(UNIT_TESTS) else 1]
+        nodes = self.dialect.names_for(test)
         return (inner, *nodes) if (inner := wrapped_entry(test)) else nodes

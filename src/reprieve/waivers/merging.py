@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from reprieve.config import Matching
 from reprieve.errors import ReprieveError
 from reprieve.machine import Groups
 from reprieve.waivers.bugs import Bugs
 from reprieve.waivers.changes import terms
+from reprieve.waivers.dialects import Dialect
 from reprieve.waivers.document import Document
 from reprieve.waivers.editing import Edit
 from reprieve.waivers.entry import Entry
@@ -62,7 +62,7 @@ class _Side:
 
 class Merge:
     def __init__(
-        self, base: Document, ours: Document, theirs: Document, bugs: Bugs, matching: Matching, groups: Groups
+        self, base: Document, ours: Document, theirs: Document, bugs: Bugs, dialect: Dialect, groups: Groups
     ) -> None:
         ours.refuse_conflicts()
         theirs.refuse_conflicts()
@@ -71,12 +71,12 @@ class Merge:
         self._bugs = bugs
         self._edit = Edit(ours)
         self._new: dict[Key, list[str]] = {}  # lines for keys that our file lacks
-        settled = self._merge_narrowings(matching, groups)
+        settled = self._merge_narrowings(dialect, groups)
         for key in dict.fromkeys((*self._ours.by_key, *self._theirs.by_key)):
             if key not in settled:
                 self._merge_key(key)
         self._merge_texts()
-        self._add_new_lines(matching, groups)
+        self._add_new_lines(dialect, groups)
         self.data = self._edit.result()
 
     def _merge_key(self, key: Key) -> None:
@@ -117,14 +117,14 @@ class Merge:
         except ReprieveError:
             return None
 
-    def _merge_narrowings(self, matching: Matching, groups: Groups) -> set[Key]:
+    def _merge_narrowings(self, dialect: Dialect, groups: Groups) -> set[Key]:
         """Where both sides replaced one wide line in different ways, their union would revive what each freed."""
         gone = [
             lines[-1]
             for key, lines in self._base.by_key.items()
             if not self._ours.meaning(key) + self._theirs.meaning(key)
         ]
-        containment = Containment(gone, matching, groups)
+        containment = Containment(gone, dialect, groups)
         heirs: dict[Entry, tuple[set[Key], set[Key]]] = {}
         for index, side in enumerate((self._ours, self._theirs)):
             for key, lines in side.by_key.items():
@@ -136,11 +136,11 @@ class Merge:
             if ours != theirs and (keys := sorted((ours | theirs) - settled)):
                 self._conflict(wide.name, "both sides freed it, but in different parts", wide.key, keys)
                 settled.update(keys)
-        return settled | self._merge_widenings([line for line in gone if line not in heirs], settled, matching, groups)
+        return settled | self._merge_widenings([line for line in gone if line not in heirs], settled, dialect, groups)
 
-    def _merge_widenings(self, gone: list[Entry], settled: set[Key], matching: Matching, groups: Groups) -> set[Key]:
+    def _merge_widenings(self, gone: list[Entry], settled: set[Key], dialect: Dialect, groups: Groups) -> set[Key]:
         """One side freed a test, and the other folded its line into a wider one."""
-        sides = [Containment(side.document.waivers, matching, groups) for side in (self._ours, self._theirs)]
+        sides = [Containment(side.document.waivers, dialect, groups) for side in (self._ours, self._theirs)]
         found: set[Key] = set()
         for line in gone:
             ours, theirs = (side.around(line) for side in sides)
@@ -184,12 +184,12 @@ class Merge:
                 ]
                 self._edit.insert(len(self._ours.document.file.lines), strays)
 
-    def _add_new_lines(self, matching: Matching, groups: Groups) -> None:
+    def _add_new_lines(self, dialect: Dialect, groups: Groups) -> None:
         """In byte order, except where order decides a winner: there they keep the order that they had."""
         entries = {entry.line: entry for entry in self._theirs.document.entries}
         earlier: dict[Key, list[Key]] = {}
         later: dict[Key, list[Key]] = {}
-        for first, second in rivals(list(entries.values()), matching, groups) if self._new else ():
+        for first, second in rivals(list(entries.values()), dialect, groups) if self._new else ():
             earlier.setdefault(entries[second].key, []).append(entries[first].key)
             later.setdefault(entries[first].key, []).append(entries[second].key)
         sorted_as: dict[Key, str] = {}

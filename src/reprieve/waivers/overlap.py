@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from reprieve.config import Matching
 from reprieve.machine import ARCHITECTURES, SYSTEMS, Groups, is_gpu_name, members
+from reprieve.waivers.dialects import Dialect
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.ids import id_key
 from reprieve.waivers.matching import Matcher
@@ -30,8 +30,8 @@ def scopes_may_meet(one: str | None, other: str | None, groups: Groups) -> bool:
 class Containment:
     """Finds the lines that cover all that another line covers."""
 
-    def __init__(self, entries: Iterable[Entry], matching: Matching, groups: Groups) -> None:
-        self._matcher = Matcher(entries, matching)
+    def __init__(self, entries: Iterable[Entry], dialect: Dialect, groups: Groups) -> None:
+        self._matcher = Matcher(entries, dialect)
         self._groups = groups
 
     def around(self, entry: Entry) -> list[Entry]:

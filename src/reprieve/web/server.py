@@ -10,7 +10,6 @@ import uvicorn
 
 from reprieve.bot.workers import running_bot
 from reprieve.config import Config
-from reprieve.config.policies import ServeSettings
 from reprieve.errors import ReprieveError
 from reprieve.web.access import READ_VARIABLE, Access
 from reprieve.web.app import make_app
@@ -28,7 +27,7 @@ def serve(config: Config, host: str, port: int, *, is_public: bool) -> None:
         log_as_json()
         address, port = listener.getsockname()[:2]
         own_url = f"http://{f'[{address}]' if ':' in address else address}:{port}"
-        given = config.serve or ServeSettings()
+        given = config.serve
         access = Access(address, is_public=is_public or given.public)
         bot = (
             stack.enter_context(running_bot(config, given._replace(url=given.url or own_url))) if config.forge else None

@@ -12,8 +12,7 @@ from typing import Any
 from filelock import FileLock
 
 from reprieve.bot.checkouts import check_out, clone, settings_at
-from reprieve.config.policies import ForgeSettings
-from reprieve.config.reader import with_forge
+from reprieve.config.settings import ForgeSettings
 from reprieve.errors import ReprieveError
 from reprieve.git import ask_git
 from reprieve.history.requests import Verb
@@ -51,7 +50,7 @@ def checked_out(order: JobOrder) -> Iterator[Project]:
             raise ReprieveError(f"this commit has no folder {order.prefix}, where the server expects the project")
         os.chdir(config.folder)
         config = config._replace(database=order.database, main_branches=(order.base,))
-        yield Project(with_forge(config, ForgeSettings(*order.forge)), config.folder)
+        yield Project(config.with_forge(ForgeSettings(*order.forge)), config.folder)
 
 
 @contextmanager

@@ -9,7 +9,6 @@ from typing import Any
 from reprieve import triage
 from reprieve.bot.jobs.order import JobOrder
 from reprieve.bot.permissions import FULL_LABEL
-from reprieve.config.policies import BotPolicy
 from reprieve.edits.pull_requests import ProposedEdit
 from reprieve.errors import ReprieveError
 from reprieve.forges.opening import open_forge
@@ -41,7 +40,7 @@ def pull_request_pipeline(project: Project, order: JobOrder) -> dict[str, Any]:
         output=Path(order.logs),
         number=order.pipeline,
         holds_many_gpus=None if order.detail["many_gpus"] else f"it needs the label {FULL_LABEL}",
-        blocks_unrun=(project.config.bot or BotPolicy()).unrun == "block",
+        blocks_unrun=project.config.bot.unrun == "block",
     )
     return _describe(run_pipeline(project, request, _Progress(order)), order)
 
@@ -54,7 +53,7 @@ def post_merge_pipeline(project: Project, order: JobOrder) -> dict[str, Any]:
         project, RunRequest(asked, output=Path(order.logs), number=order.pipeline), _Progress(order)
     )
     result = _describe(pipeline, order)
-    if not (project.config.bot or BotPolicy()).auto_waive or pipeline.is_interrupted:
+    if not project.config.bot.auto_waive or pipeline.is_interrupted:
         return result
     try:
         lines = []
@@ -71,7 +70,7 @@ def post_merge_pipeline(project: Project, order: JobOrder) -> dict[str, Any]:
 
 
 def scheduled_sweep(project: Project, order: JobOrder) -> dict[str, Any]:
-    request = sweep.SweepRequest(project.config.sweep_seconds, TrialOptions(diagnose=False))
+    request = sweep.SweepRequest(project.config.sweep.budget, TrialOptions(diagnose=False))
     with open_forge(project.config) as forge, open_site(project, order.detail["platform"] or None, None) as site:
         folder, follow = (
             Path(tempfile.mkdtemp(dir=order.logs)),

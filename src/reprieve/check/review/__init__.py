@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from reprieve.check.problems import Problem
 from reprieve.check.review import description, policies, quotations
 from reprieve.check.review.related import Related, Reviewer, related_changes, suggest_reviewers
-from reprieve.config.policies import ReviewPolicy
 from reprieve.edits.compare import diff, list_at
 from reprieve.git import ask_git
 from reprieve.git.log import read_log
@@ -38,7 +37,7 @@ def review(project: Project, base: str, proposal: PullText) -> Review:
     before, after = list_at(project, repository, fork_point), list_at(project, repository, None)
     changes = diff(project, before, after)
     commits = read_log(repository.top, "--no-merges", f"{tip}..HEAD", "--")
-    policy = project.config.review or ReviewPolicy()
+    policy = project.config.review
 
     old_lines = set(before.file.lines)
     problems = [

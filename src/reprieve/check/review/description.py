@@ -8,7 +8,7 @@ from markdown_it.token import Token
 
 from reprieve.check.problems import Problem
 from reprieve.check.review.policies import not_given
-from reprieve.config.policies import ReviewPolicy
+from reprieve.config.settings import ReviewPolicy
 from reprieve.text import excerpt
 
 _WHERE = "description"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from reprieve.check.problems import WARNING, Problem
-from reprieve.config.policies import ReviewPolicy
+from reprieve.config.settings import ReviewPolicy
 from reprieve.git.log import LogEntry
 from reprieve.text import excerpt
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from reprieve.config.policies import TrackerSettings
+from reprieve.config.settings import TrackerSettings
 from reprieve.errors import ReprieveError
 from reprieve.forges.rest import Unreachable
 from reprieve.forges.trackers import BugState, BugStatus, NewBug

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date
 
-from reprieve.config.policies import PathRules
 from reprieve.errors import ReprieveError
 from reprieve.git.tree import WorkTree
 from reprieve.history.location import has_history, location
@@ -86,7 +85,7 @@ def make_plan(project: Project, request: PlanRequest) -> Plan:
     selection = StageSelector(
         suite.stages, flags, project.config.platforms, after_merge=request.after_merge, build=request.build_number
     )
-    selection.select([] if request.after_merge else change.paths, project.config.path_rules or PathRules())
+    selection.select([] if request.after_merge else change.paths, project.config.paths)
     plan = Plan(
         request, change.waivers, [], selection.overrides, needs_check=change.touches_list or flags.stage_list == ()
     )

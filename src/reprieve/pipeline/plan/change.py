@@ -44,7 +44,7 @@ def read_change(project: Project, base: str | None) -> BranchChange:
     for conflict in merged.conflicts:
         message = f"this work and the target branch disagree over {conflict.name}: {conflict.cause}"
         raise ReprieveError(f"{message}; merge that branch first", own.path)
-    effective = waiver_document(TextFile(merged.data, own.path), project.config.matching)
+    effective = waiver_document(TextFile(merged.data, own.path), project.dialect)
     return BranchChange(effective, tuple(sorted(paths)), old.file.lines != own.file.lines, tuple(tip.entries))
 
 

@@ -79,7 +79,7 @@ def read_plan(project: Project, path: Path) -> Plan:
         waivers = load_waivers(project.config)
         if document["waivers"] is not None:
             data = "\n".join(document["waivers"]).encode(errors="surrogateescape")
-            waivers = waiver_document(TextFile(data, waivers.path), project.config.matching)
+            waivers = waiver_document(TextFile(data, waivers.path), project.dialect)
         plan = Plan(
             request, waivers, [_read_stage(project, one, path) for one in document["stages"]], document["overrides"]
         )

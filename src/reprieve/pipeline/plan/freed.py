@@ -29,7 +29,7 @@ class FreedLineFinder:
         self._project = project
         self._groups = project.config.platforms
         self._splitter = splitter
-        self._before, self._after = (Matcher(lines, project.config.matching) for lines in (before, after))
+        self._before, self._after = (Matcher(lines, project.dialect) for lines in (before, after))
         old, new = ({line.key: line for line in lines} for lines in (before, after))
         self._gone = [line for key, line in old.items() if is_weaker(protection(new.get(key)), protection(line))]
         self._added = [line for key, line in new.items() if key not in old and line.action != SKIP]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import partial
 
-from reprieve.config.policies import PathRules
+from reprieve.config.settings import PathRules
 from reprieve.errors import ReprieveError
 from reprieve.machine import Groups, members
 from reprieve.pipeline.plan.flags import Flags
@@ -96,13 +96,13 @@ class StageSelector:
     def _take_named(self) -> None:
         flags = self._flags
         if flags.stage_list is not None:
-            listed = matching(self._stages, flags.stage_list, "--stage-list")
+            listed = stages_named(self._stages, flags.stage_list, "--stage-list")
             earlier = [*flags.selecting, *flags.given("post_merge")]
             self.overrides = [
                 f"--stage-list overrides {one}" for one in earlier if one not in ("--stage-list", "--extra-stage")
             ]
             self.why, self._last_flag = {name: ["--stage-list"] for name in listed}, {}
-        extra = matching(self._stages, flags.extra_stage or (), "--extra-stage")
+        extra = stages_named(self._stages, flags.extra_stage or (), "--extra-stage")
         self._add(lambda stage: stage.name in extra, "--extra-stage")
 
     def _add(self, is_wanted: Callable[[Stage], bool], cause: str) -> None:
@@ -126,7 +126,7 @@ class StageSelector:
             self._last_flag[stage.name] = cause
 
 
-def matching(stages: list[Stage], patterns: Iterable[str], flag: str) -> set[str]:
+def stages_named(stages: list[Stage], patterns: Iterable[str], flag: str) -> set[str]:
     names, found = [stage.name for stage in stages], set()
     for pattern in patterns:
         if not (matches := set(filter(pattern_for(pattern).match, names))):

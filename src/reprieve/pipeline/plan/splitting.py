@@ -10,6 +10,7 @@ from operator import methodcaller
 from reprieve.suite.stages import Stage
 from reprieve.suite.stages.loading import Suite
 from reprieve.suite.stages.shards import assign, read_durations
+from reprieve.waivers.dialects import dialect_of
 from reprieve.waivers.entry import SKIP, Entry
 from reprieve.waivers.ids import WHOLE_SUITE, holds, id_key, lineage
 from reprieve.waivers.matching import Matcher
@@ -23,7 +24,7 @@ class Splitter:
         self._config = suite.config
         self._recorded = cache(recorded)
         self._from_files = cache(lambda: read_durations([suite.config.folder, *suite.config.roots]))
-        self._matcher = Matcher(waivers, suite.config.matching)
+        self._matcher = Matcher(waivers, dialect_of(suite.config))
         self._waived = {id_key(name) for line in waivers for name in (line.test, *line.paths)}
         self._is_below_a_line = cache(lambda node: not self._waived.isdisjoint(lineage(node)))
         self.durations = cache(self._durations)

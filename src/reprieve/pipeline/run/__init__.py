@@ -9,7 +9,7 @@ from reprieve.history.database import open_database
 from reprieve.history.location import location
 from reprieve.pipeline.plan import make_plan
 from reprieve.pipeline.plan.document import read_plan
-from reprieve.pipeline.plan.selection import matching
+from reprieve.pipeline.plan.selection import stages_named
 from reprieve.pipeline.run.execution import Execution, RunRequest
 from reprieve.pipeline.run.recording import PipelineRecorder
 from reprieve.pipeline.run.result import Pipeline, StageResult
@@ -29,7 +29,7 @@ def run_pipeline(project: Project, request: RunRequest, observer: Observer) -> P
         plan.request = replace(plan.request, flags=plan.request.flags.with_manner_of(asked.flags))
     chosen = [one for one in plan.stages if request.stage in (None, one.stage.name)]
     if request.stage is not None and not chosen:
-        matching(project.suite.stages, [request.stage], "--stage")
+        stages_named(project.suite.stages, [request.stage], "--stage")
         raise ReprieveError(f"this plan has no stage {request.stage}; give the flags that `plan` had, or its --plan")
     plan.needs_check &= request.stage is None
     is_partial = plan.is_partial or len(chosen) < len(plan.stages)
@@ -44,9 +44,7 @@ def run_pipeline(project: Project, request: RunRequest, observer: Observer) -> P
         recording.id, plan, list(map(StageResult, chosen)), warnings=list(plan.warnings), is_partial=is_partial
     )
     with open_runner(project.config, request.jobs, is_urgent=flags.high_priority) as runner:
-        if flags.high_priority and not (
-            runner.is_remote and project.config.slurm and project.config.slurm.high_priority
-        ):
+        if flags.high_priority and not (runner.is_remote and project.config.slurm.high_priority):
             pipeline.warnings.append("--high-priority has no effect without Slurm and the setting slurm.high-priority")
         execution = Execution(project, pipeline, recording, runner, observer, request)
         try:

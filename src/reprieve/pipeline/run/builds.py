@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from reprieve.config.policies import Build
+from reprieve.config.settings import Build
 from reprieve.files import replace_file, state_folder
 from reprieve.git.tree import WorkTree
 from reprieve.pipeline.run.result import BuildResult, StageState

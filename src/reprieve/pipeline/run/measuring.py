@@ -27,7 +27,7 @@ class StageGate:
 
     def run(self, measure_again: Callable[[set[str]], dict[str, Attempt]]) -> None:
         found = self._judge(list(self._places))
-        for _ in range(0 if self._is_functional_only else self._project.perf.remeasure):
+        for _ in range(0 if self._is_functional_only else self._project.config.perf.remeasure):
             if not (suspects := {name for name, own in found.items() if any(self._is_suspect(name, f) for f in own)}):
                 break
             again = measure_again(set(map(without_variant, suspects)))

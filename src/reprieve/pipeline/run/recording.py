@@ -36,7 +36,7 @@ class PipelineRecorder:
 
     @property
     def is_on_main(self) -> bool:
-        return self._origin.branch in self._project.main_branches and not self._origin.is_dirty
+        return self._origin.branch in self._project.config.mains and not self._origin.is_dirty
 
     def update(self, **values: object) -> None:
         with open_database(self._location) as database:
@@ -63,7 +63,7 @@ class PipelineRecorder:
                 report.platforms += [stage.sm] if stage.sm else []
                 for test, one, _ in result.attempts_by_id():
                     report.note_metrics(test, one.outcome, one.failure, one.metrics)
-                store = Store(database, Kinds(self._project.triage.kinds))
+                store = Store(database, Kinds(self._project.config.triage.kinds))
                 store.run = self.run
                 stored = store.add(report, replace(self._origin, platform=result.platform(is_remote=is_remote)))
                 self.run = stored.run

@@ -8,7 +8,6 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from reprieve.config.policies import RunnerSettings
 from reprieve.errors import ReprieveError
 from reprieve.history.pipelines import Outcomes
 from reprieve.perf.judge import GateContext
@@ -53,11 +52,11 @@ class StageRun:
         self.has_started = False
         self._setting = setting
         self._config = setting.project.config
-        self._limits = self._config.runner or RunnerSettings()
+        self._limits = self._config.runner
         self._planned = result.planned
         self._stage = result.planned.stage
         self._usable = usable
-        self._kinds = Kinds(setting.project.triage.kinds)
+        self._kinds = Kinds(setting.project.config.triage.kinds)
 
     def run(self) -> None:
         start = time.monotonic()
@@ -176,8 +175,8 @@ class StageRun:
             *(("-vv", "--capture=no") if flags.detailed_log else ()),
             *((f"--basetemp={workspace / 'tmp'}",) if flags.debug else ()),
         ]
-        policies = self._config.retry.items()
-        retry = next((policy._asdict() for pattern, policy in policies if pattern_for(pattern).match(stage.name)), {})
+        overrides = (own for name, own in self._config.retry.stages.items() if pattern_for(name).match(stage.name))
+        retry = self._config.retry._replace(**next(overrides, {}), stages={})._asdict()
         entries = [] if planned.entries == [EVERYTHING] else list(map(render_line, planned.entries))
         targets = [path for target in planned.targets or () for path in target.paths]
         return StageOrder(

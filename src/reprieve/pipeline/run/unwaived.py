@@ -18,7 +18,7 @@ from reprieve.waivers.protection import protection
 class FreedTests:
     def __init__(self, project: Project, plan: Plan) -> None:
         self._freed = plan.freed
-        self._matcher = Matcher([one.line for one in plan.freed], project.config.matching)
+        self._matcher = Matcher([one.line for one in plan.freed], project.dialect)
 
     def is_enough(self, stage: Stage, test: str, outcome: str, shield: str) -> bool:
         """A skip or a pass on retry will do for any other test, but shows nothing about a freed one."""

@@ -101,7 +101,7 @@ def _find_tests(
     project: Project, document: Document, waivers: list[SweptLine], runner: TrialRunner, machine: Machine
 ) -> list[SweptLine]:
     """The waivers that have tests to probe."""
-    collection, matcher = Collection(runner), Matcher(document.entries, project.config.matching)
+    collection, matcher = Collection(runner), Matcher(document.entries, project.dialect)
     collection.load(waiver.line for waiver in waivers)
     for waiver in waivers:
         if not judge_missing(project, waiver, collection[waiver.line], machine.names()):

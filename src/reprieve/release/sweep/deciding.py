@@ -69,7 +69,7 @@ class Decider:
         is_settled = all(
             standings[test].route or standings[test].is_failing or self._records[test].doubt for test in tests
         )
-        is_one_entry = self._config.matching == "trtllm" and waiver.line.selection is not None
+        is_one_entry = self._project.dialect.is_literal and waiver.line.selection is not None
         return is_settled and not is_one_entry and len(tests) <= _MOST_NARROWED_TESTS
 
     def _describe_proof(self, waiver: SweptLine) -> str:

@@ -8,7 +8,7 @@ from reprieve.project import Project
 from reprieve.release.sweep import Sweep, note_releases
 from reprieve.release.sweep.lines import SweptLine, make_edit
 from reprieve.release.sweep.wording import as_markdown
-from reprieve.text import counted
+from reprieve.waivers.dialects import dialect_of_titles
 from reprieve.waivers.editing import Edit
 
 
@@ -24,7 +24,7 @@ def propose_releases(project: Project, forge: Forge, result: Sweep, base: str, *
         result.warnings += warnings
 
     def describe(edit: Edit) -> tuple[str, str]:
-        title = f"[None][test] Unwaive {counted(len(edit.removed), 'case')} for {base} on {result.platform}"
+        title = dialect_of_titles(project.config).unwaive_title(len(edit.removed), base, result.platform)
         closing = "Comment `/bot run` to run the freed tests wherever they run, if this repository has the bot."
         return title, f"{as_markdown(replace(result, edit=edit))}\n\n{closing}"
 

@@ -40,7 +40,7 @@ class TrialGate:
             self._suspicions[test] += 1
             if (
                 all(one.state is MetricState.REGRESSION for one in failing)
-                and self._suspicions[test] <= self._project.perf.remeasure
+                and self._suspicions[test] <= self._project.config.perf.remeasure
             ):
                 self.unsettled[test] = (reading, trial)
                 return TrialReading()

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from reprieve.config.policies import SlurmSettings
+from reprieve.config.settings import SlurmSettings
 from reprieve.errors import ReprieveError
 from reprieve.runners import Job, Resources, Unserved
 from reprieve.runners.processes import Cancelled, Ending, last_words

@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 
-from reprieve.config.policies import SlurmPool, SlurmSettings
+from reprieve.config.settings import SlurmPool, SlurmSettings
 from reprieve.machine.models import MODELS, model_in
 from reprieve.runners import Resources, Unserved
 from reprieve.runners.slurm.commands import slurm

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from reprieve.config import find_config
-from reprieve.config.policies import RetryPolicy, TriagePolicy
+from reprieve.config.settings import RetryPolicy
 from reprieve.errors import ReprieveError
 from reprieve.results.journal import Journal
 from reprieve.results.kinds import IMPORT, INFRASTRUCTURE, TIMEOUT, Kinds, Poisoning
@@ -60,7 +60,7 @@ class Worker:
         self._folder = Path(self._order.folder)
         config = find_config(self._folder)
         self._roots = Roots(config.roots)
-        self._kinds = Kinds((config.triage or TriagePolicy()).kinds)
+        self._kinds = Kinds(config.triage.kinds)
         self._entries = list(filter(None, map(parse_line, self._order.entries)))
         self._end = time.monotonic() + self._order.stage_seconds
         self._parent = os.getppid()

@@ -4,16 +4,17 @@ from collections.abc import Iterator
 
 from reprieve.suite.stages import Stage
 from reprieve.suite.stages.loading import Suite
+from reprieve.waivers.dialects import TREE, Dialect, dialect_of
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.ids import holds, id_key, lineage
-from reprieve.waivers.matching import UNIT_TESTS, is_excluded
+from reprieve.waivers.matching import is_excluded
 
 
 class Overlaps:
     """Finds the entries of one list that share tests with a line."""
 
-    def __init__(self, entries: list[Entry], *, is_exact: bool) -> None:
-        self._is_exact = is_exact
+    def __init__(self, entries: list[Entry], dialect: Dialect) -> None:
+        self._dialect = dialect
         self._at: dict[str, list[Entry]] = {}
         self._below: dict[str, list[Entry]] = {}
         for entry in entries:
@@ -37,7 +38,7 @@ class Overlaps:
                         yield entry, line if all(holds(node, one) for one in line.paths) else Entry(path)
 
     def _reaches(self, entry: Entry, path: str) -> bool:
-        if self._is_exact and not entry.test.startswith(UNIT_TESTS) and entry.test != ".":
+        if self._dialect.names_one_id(entry.test) and entry.test != ".":
             return False
         return not (entry.selection and is_excluded(entry.selection, path))
 
@@ -51,8 +52,8 @@ class StageLookup:
         """Over all the shards of the stage's family."""
         entries = self._suite.entries(stage)
         if entries and id(entries) not in self._indexes:
-            is_exact = self._suite.config.matching == "trtllm" and bool(stage.list)
-            self._indexes[id(entries)] = Overlaps(entries, is_exact=is_exact)
+            dialect = dialect_of(self._suite.config) if stage.list else TREE
+            self._indexes[id(entries)] = Overlaps(entries, dialect)
         return list(dict.fromkeys(self._indexes[id(entries)].of(line))) if entries else []
 
     def stages_with(self, line: Entry) -> list[Stage]:
