@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING
 from reprieve import git
 from reprieve.config import Config, find_config
 from reprieve.errors import ReprieveError, place
+from reprieve.history.main_branch import MainBranch
 from reprieve.suite.roots import Roots
 from reprieve.text import did_you_mean, excerpt, nearest
 from reprieve.waivers.bugs import Bugs
 from reprieve.waivers.dialects import dialect_of
-from reprieve.waivers.document import Document
+from reprieve.waivers.document import Document, load_waivers
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.grammar import read_if_possible
+from reprieve.waivers.matching import Matcher
 
 if TYPE_CHECKING:
     from reprieve.evidence.release import ReleaseRule
@@ -41,6 +43,10 @@ class Project:
     @property
     def name(self) -> str:
         return git.own_repository(self.config.folder) or self.config.folder.name
+
+    @property
+    def main(self) -> MainBranch:
+        return MainBranch(self.config.mains)
 
     @property
     def baselines(self) -> Path:
@@ -77,6 +83,10 @@ class Project:
 
         known = self.suite.stages if stage and self.config.stage_files() else ()
         return next((one.functional_only for one in known if one.name == stage), is_functional_only(stage or ""))
+
+    def matcher(self) -> Matcher:
+        """Of the list as it is now."""
+        return Matcher(load_waivers(self.config, missing_ok=True).entries, self.dialect)
 
     def platforms_with(self, line: Entry) -> dict[str, set[str]]:
         """The platforms whose stages run the line's tests, each with all its names."""

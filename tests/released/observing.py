@@ -22,10 +22,10 @@ from tests.released.releases import FORGE
 def comment_and_status(row):
     """The only use of internals here, and so the only place to mend when they move."""
     from reprieve.bot.replies import comment_for, status_for
-    from reprieve.history.requests import Request
+    from reprieve.history.requests import BotRequest
 
     columns = {name: row[name] for name in row.keys() - {"worker", "lease", "detail"}}
-    request = Request(**columns, detail=json.loads(row["detail"]))
+    request = BotRequest(**columns, detail=json.loads(row["detail"]))
     comment = comment_for(request, row["commit_sha"], "PAGE") if row["lane"].startswith("pull/") else None
     status = status_for(request, "reprieve", "PAGE") if not row["lane"].startswith("sweep/") else None
     return {"comment": comment, "status": status and {"state": status.state, "description": status.description}}

@@ -61,10 +61,24 @@ RELEASES = [Release(path.parent) for path in sorted(Path(__file__).parent.glob("
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
 
 
+def _corrected(title, case):
+    """The snapshots stay as they were recorded. A wrong answer in one is put right here, with the reason."""
+    # 0.1.0 counted a test that missed its performance gate as passed, though it stored it as failed.
+    missed_gate = {"passed": 2, "failed": 2}
+    if title == "ingest knows the journal":
+        case["json"] |= missed_gate
+        case["json"]["reports"][0] |= missed_gate
+    elif title == "POST /api/v1/reports?run=17 run.jsonl":
+        case["json"]["counts"] |= missed_gate
+    return case
+
+
 def each_case(name, slow=(), **options):
     """Runs a test on every named case in every release's answers of that name. `slow` names some of them."""
     cases = [
-        pytest.param(release, case, id=f"{release.name}: {title}", marks=[pytest.mark.slow] * (title in slow))
+        pytest.param(
+            release, _corrected(title, case), id=f"{release.name}: {title}", marks=[pytest.mark.slow] * (title in slow)
+        )
         for release in RELEASES
         for title, case in release.pinned(name).items()
     ]

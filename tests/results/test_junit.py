@@ -26,7 +26,7 @@ def test_a_damaged_report_raises_only_our_own_error(damage):
     for start, length, filler in damage:
         data[start : start + length] = filler
     try:
-        cases = list(read_junit(io.BytesIO(data), Path("r.xml"), lambda *_: None).cases)
+        cases = list(read_junit(io.BytesIO(data), Path("r.xml"), lambda *_: None).attempts)
     except ReprieveError:
         return
     assert len(cases) <= 2
@@ -79,7 +79,7 @@ WORDS = st.sampled_from(["a", "b", "t.test_a", "größe", "x&amp;y", "p[a b]", "
 def test_the_short_cut_for_plain_passes_agrees_with_the_parser(parts):
     def cases(data):
         return list(
-            read_junit(io.BytesIO(data), Path("r.xml"), lambda name, *_: (name, None) if "." in name else None).cases
+            read_junit(io.BytesIO(data), Path("r.xml"), lambda name, *_: (name, None) if "." in name else None).attempts
         )
 
     data = report(*(part.format(PLAIN.format("no", "case")) for part in parts))

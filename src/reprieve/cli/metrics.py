@@ -7,7 +7,7 @@ import typer
 from reprieve.cli import options, output
 from reprieve.errors import place
 from reprieve.history.location import has_history, location
-from reprieve.perf.findings import amount
+from reprieve.perf.gate import amount
 from reprieve.project import Project
 from reprieve.text import counted
 

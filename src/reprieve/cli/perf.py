@@ -1,15 +1,14 @@
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from reprieve.cli import options, origin, output
-from reprieve.perf.findings import IF_INTENDED, MetricFinding, MetricState
+from reprieve.ingest.choosing import OpenReports, open_reports
+from reprieve.perf.gate import IF_INTENDED, MetricFinding, MetricState
+from reprieve.perf.judge import MetricGate
 from reprieve.project import Project
 from reprieve.text import counted
-
-if TYPE_CHECKING:
-    from reprieve.triage.judging import Judgement
 
 _NO_METRIC = "the reports hold no metric of a test that passed; record one with the fixture record_metric"
 
@@ -32,26 +31,28 @@ def command(
     Exits 1 on a regression, or a metric that is missing or has changed its unit; 2 on a value that is no number;
     3 if there is too little history, or nothing to judge.
     """
-    from reprieve.triage.judging import judge_reports
-
     project = Project.find(waives_file)
-    choice = origin.read_choice(project, files, run, commit, branch, stage, platform)
-    result = judge_reports(project, choice, only_new=only_new)
-    output.warn(f"{one.test}: {one.drift}" for one, _ in result.findings if one.drift)
-    output.warn(f"{report.source} is incomplete: {report.problem}" for report in result.incomplete)
-    output.warn([] if result.findings or result.errors else [_NO_METRIC])
-    for error in result.errors:
+    choice, waivers = origin.read_choice(project, files, run, commit, branch, stage, platform), project.matcher()
+    with open_reports(project, choice) as opened:
+        gate, findings = MetricGate(project, opened.history), []
+        for report in opened.reports:
+            findings += gate.judge_report(opened.home, report, waivers, every=True, only_new=only_new)
+    output.warn(f"{one.test}: {one.drift}" for one in findings if one.drift)
+    output.warn(f"{report.source} is incomplete: {report.problem}" for report in opened.reports if report.problem)
+    if not findings and not opened.errors:
+        output.warn([_NO_METRIC])
+    for error in opened.errors:
         output.error(str(error))
-    code = _exit_code(result)
+    code = _exit_code(findings, opened)
     if as_json:
         verdict = ("passed", "failed", "bad input", "inconclusive")[code]
-        output.show_json(verdict=verdict, **findings_json(result.findings), errors=list(map(str, result.errors)))
+        output.show_json(verdict=verdict, **findings_json(findings), errors=list(map(str, opened.errors)))
     else:
-        _show(result)
+        _show(findings)
     raise typer.Exit(code)
 
 
-def findings_json(findings: Iterable[tuple[MetricFinding, str | None]]) -> dict[str, object]:
+def findings_json(findings: Iterable[MetricFinding]) -> dict[str, object]:
     rows = [
         {
             **{name: getattr(one, name) for name in ("test", "platform", "state", "message", "drift")},
@@ -60,9 +61,9 @@ def findings_json(findings: Iterable[tuple[MetricFinding, str | None]]) -> dict[
             "baseline": one.gate and one.gate.baseline,
             "limit": one.gate and one.gate.limit,
             "on_main": one.is_on_main,
-            "excuse": excuse if one.state is not MetricState.OK else None,
+            "excuse": one.excuse if one.state is not MetricState.OK else None,
         }
-        for one, excuse in findings
+        for one in findings
     ]
     return {
         "regressions": [row for row in rows if row["state"] is MetricState.REGRESSION and row["gate"]],
@@ -70,29 +71,31 @@ def findings_json(findings: Iterable[tuple[MetricFinding, str | None]]) -> dict[
     }
 
 
-def _exit_code(result: "Judgement") -> int:
-    states = {finding.state for finding, excuse in result.findings if not excuse}
-    if result.errors or MetricState.INVALID in states:
+def _exit_code(findings: list[MetricFinding], opened: OpenReports) -> int:
+    states = {finding.state for finding in findings if not finding.excuse}
+    if opened.errors or MetricState.INVALID in states:
         return output.BAD_INPUT
-    if states - {MetricState.OK, MetricState.NO_BASELINE}:
+    if any(finding.blocks for finding in findings):
         return output.FINDINGS
-    is_open = MetricState.NO_BASELINE in states or result.incomplete or not result.findings
+    is_open = MetricState.NO_BASELINE in states or not findings or any(one.problem for one in opened.reports)
     return output.INCONCLUSIVE if is_open else output.FINE
 
 
-def _show(result: "Judgement") -> None:
-    for finding, excuse in sorted(
-        result.findings, key=lambda pair: (pair[0].state is not MetricState.OK, pair[0].fails)
-    ):
+def _show(findings: list[MetricFinding]) -> None:
+    for finding in sorted(findings, key=lambda one: (one.state is not MetricState.OK, one.fails)):
         if finding.state is MetricState.OK:
             output.say(f"{finding.state:<12}{finding.line}", "green")
             continue
-        note = f"; only a warning, as {excuse}" if excuse else "; the main branch has it too" * finding.is_on_main
-        colour = "red" if finding.fails and not excuse else "yellow"
+        note = (
+            f"; only a warning, as {finding.excuse}"
+            if finding.excuse
+            else "; the main branch has it too" * finding.is_on_main
+        )
+        colour = "red" if finding.blocks else "yellow"
         output.say(f"{finding.state.replace('_', ' '):<12}{finding.line}{note}", colour)
-        if not excuse and finding.way_to_accept:
+        if not finding.excuse and finding.way_to_accept:
             output.say(f"{'':<12}{IF_INTENDED} {finding.way_to_accept}")
-    states = [finding.state for finding, _ in result.findings]
+    states = [finding.state for finding in findings]
     if states:
         tally = ", ".join(f"{states.count(one):,} {one.replace('_', ' ')}" for one in MetricState if one in states)
         output.say(f"{counted(len(states), 'metric')}: {tally}.")

@@ -59,7 +59,7 @@ def command(
         machine = site.machine
         _refuse_other_platforms(targets, machine)
         result = verify(project, targets, bug, site, rule, plan, apply=apply, on_progress=on_progress)
-    output.warn([*result.warnings, *(result.release.notes if result.release else ())])
+    output.warn(result.warnings)
     if as_json:
         _show_json(result, machine)
     else:
@@ -67,7 +67,7 @@ def command(
     verdicts = {result.verdict(record) for record in result.records}
     if Health.FAILING in verdicts:
         raise typer.Exit(output.FINDINGS)
-    raise typer.Exit(output.FINE if verdicts == {Health.HEALTHY} and result.release else output.INCONCLUSIVE)
+    raise typer.Exit(output.FINE if verdicts == {Health.HEALTHY} and result.edit else output.INCONCLUSIVE)
 
 
 def _refuse_other_platforms(targets: list[Entry], machine: Machine) -> None:
@@ -86,10 +86,10 @@ def _show(result: Verification, machine: Machine) -> None:
     count = Counter(map(result.verdict, result.records))
     output.say()
     output.say(", ".join(f"{count[verdict]} {verdict}" for verdict in Health) + f" on {machine.label}")
-    if result.release and result.release.edit.removed:
-        path = place(result.release.edit.document.path)
-        output.say(f"Updated {path}:" if result.release.is_applied else f"--apply would change {path}:")
-        output.show_edit(result.release.edit)
+    if result.edit and result.edit.removed:
+        path = place(result.edit.document.path)
+        output.say(f"Updated {path}:" if result.is_applied else f"--apply would change {path}:")
+        output.show_edit(result.edit)
 
 
 def _explain(result: Verification, record: TrialRecord) -> list[str]:
@@ -141,11 +141,10 @@ def _show_json(result: Verification, machine: Machine) -> None:
         }
         for record in result.records
     ]
-    release = result.release
     output.show_json(
         tests=tests,
         platform=machine.label,
         runs_needed=result.rule.runs_needed,
-        applied=bool(release and release.is_applied),
-        **(output.edit_json(release.edit) if release else {"added": [], "removed": []}),
+        applied=result.is_applied,
+        **(output.edit_json(result.edit) if result.edit else {"added": [], "removed": []}),
     )

@@ -70,8 +70,9 @@ def read_board(project: Project) -> Board:
     if has_history(project.config):
         with open_database(location(project.config)) as database:
             board.has_results = not evidence.is_empty(database)
-            board.main = read_main_branch(project, database, document)
-            board.flakiest = flakiest(project, database)
+            main = project.main._replace(has_unversioned=True)
+            board.main = read_main_branch(project, main, database, document)
+            board.flakiest = flakiest(main, database)
     return board
 
 

@@ -1,4 +1,4 @@
-"""How near a line is to its release. It reads the evidence as `sweep` does, and runs nothing."""
+"""How near a line is to its release. It asks the same rule as `sweep` does, and runs nothing."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from reprieve.machine import Machine
 from reprieve.plugin.expressions import id_has_keywords
 from reprieve.project import Project
-from reprieve.release.gathering import need_of
+from reprieve.release.gathering import decide_from_history
 from reprieve.release.ledger import Ledger, Standing
 from reprieve.release.sweep.dead import all_are_missing
 from reprieve.results.causes import telling_line
@@ -60,14 +60,14 @@ class ReadinessReader:
         self._matcher = Matcher(document.entries, project.dialect)
         self._has_source = not all_are_missing(project, document.waivers)
 
-    def weigh(self, line: Entry) -> LineReadiness:
+    def read(self, line: Entry) -> LineReadiness:
         if all(map(self._is_gone, line.paths)):
             return LineReadiness(Readiness.DEAD, [])
         known = self._ledger.tests_below(id_key(printable(path)) for path in line.paths)
         relying = [test for test in known if self._relies_on(line, test)]
         by_name = selected_by_name(line, relying)
         tests = list(islice((test for test in by_name or relying if not self._is_gone(test)), MOST_TESTS + 1))
-        is_whole, tests = len(tests) <= MOST_TESTS, tests[:MOST_TESTS]
+        tests, beyond = tests[:MOST_TESTS], tests[MOST_TESTS:]
         self._ledger.load(tests)
         if line.selection and line.has_expression and (line.selection.marks or not by_name):
             tests = [test for test in tests if self._has_trials(line, test)]  # only they show what marks select
@@ -79,9 +79,9 @@ class ReadinessReader:
         evidence = [_evidence(platform, own) for platform, own in sorted(standings.items())]
         every = [one for own in standings.values() for one in own]
         if any(one.route for one in every):
-            needs = [need_of(test, line, self._ledger, self._project, is_clean_here=True) for test in tests]
-            proven, total = sum(bool(need.freed) for need in needs), len(tests) + self._count_unseen(line, known)
-            if is_whole and proven == total and not any(need.scopes for need in needs):
+            decision = decide_from_history(line, self._ledger, tests, [*beyond, *self._unseen(line, known)])
+            total, proven = len(decision.proven), sum(map(bool, decision.proven.values()))
+            if decision.replacement == []:
                 return LineReadiness(Readiness.READY, [one for one in evidence if not one.runs_needed], total, proven)
             if proven:
                 return LineReadiness(Readiness.PARTLY_READY, evidence, total, proven)
@@ -102,16 +102,16 @@ class ReadinessReader:
     def _has_trials(self, line: Entry, test: str) -> bool:
         return any(self._ledger.standing(test, line, platform).trials for platform in self._ledger.platforms(test))
 
-    def _count_unseen(self, line: Entry, known: list[str]) -> int:
+    def _unseen(self, line: Entry, known: list[str]) -> list[str]:
         """The line's tests that are in the source, and not yet in the history."""
         if line.selection and line.selection.marks:
-            return 0
+            return []
         seen = {node for test in known for node in lineage(test)}
         plain = (test for path in line.paths for test in self._project.index.plain_tests(path))
         unseen = list(
             islice((one for one in plain if id_key(one) not in seen and self._relies_on(line, one)), MOST_TESTS)
         )
-        return len(selected_by_name(line, unseen))
+        return selected_by_name(line, unseen)
 
 
 def selected_by_name(line: Entry, tests: list[str]) -> list[str]:

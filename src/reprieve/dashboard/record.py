@@ -16,6 +16,7 @@ from reprieve.pipeline.stages import stages_running
 from reprieve.project import Project
 from reprieve.results.causes import signature, telling_line
 from reprieve.results.kinds import Kinds
+from reprieve.results.outcomes import Failure
 from reprieve.text import printable
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.grammar import read_if_possible
@@ -121,15 +122,15 @@ def _former(spell: ListStay) -> FormerWaiver:
 
 def _failures(project: Project, history: History, test: str) -> list[FailureKind]:
     """By cause, the latest first."""
-    kinds, found, causes = Kinds(project.config.triage.kinds), dict[str, FailureKind](), dict[int | None, str]()
+    kinds, found, causes = Kinds(project.config.triage.kinds), dict[str, FailureKind](), dict[Failure, str]()
     for past in reversed(history.recent(test)):
-        if (failure := history.failure(past.failure)) is None or past.is_collateral:
+        if (failure := past.failure) is None or past.is_collateral:
             continue
-        if past.failure not in causes:
+        if failure not in causes:
             kind, report = kinds.of(failure), past.report
-            causes[past.failure] = signature(test, failure, kind)
+            causes[failure] = signature(test, failure, kind)
             first = FailureKind(kind, telling_line(failure), failure.text, 0, report.time, report.commit_sha, [])
-            found.setdefault(causes[past.failure], first)
-        own = found[causes[past.failure]]
+            found.setdefault(causes[failure], first)
+        own = found[causes[failure]]
         own.count, own.platforms = own.count + 1, sorted({*own.platforms, past.report.platform} - {""})
     return list(found.values())

@@ -11,6 +11,7 @@ from reprieve.errors import ReprieveError
 from reprieve.git import ask_git
 from reprieve.history import browsing
 from reprieve.history.database import Database
+from reprieve.history.main_branch import MainBranch
 from reprieve.history.queries import FailedAttempt, History, StoredReport
 from reprieve.history.schema import COUNTS, EXPECTED, FAILED
 from reprieve.pipeline.run.result import DONE, StageState
@@ -63,11 +64,11 @@ class _StageOutcome:
         return self.commit or self.run or (self.pipeline,)
 
 
-def read_main_branch(project: Project, database: Database, document: Document) -> MainHealth:
-    stages, cover = _sightings(project, database), ListCover(project, document)
+def read_main_branch(project: Project, main: MainBranch, database: Database, document: Document) -> MainHealth:
+    stages, cover = _sightings(project, main, database), ListCover(project, document)
     pipelines = {
         _StageOutcome(None, row.time, row.commit_sha, None, row.run, row.id): row
-        for row in browsing.pipelines_on(database, project.config.mains)
+        for row in browsing.pipelines_on(database, main)
     }
     rank = _rank_of_code(project, [*pipelines, *(one for own in stages for one in own)])
     red: set[RedStage] = set()
@@ -81,12 +82,12 @@ def read_main_branch(project: Project, database: Database, document: Document) -
     return MainHealth(sorted(red, key=lambda one: (-one.failed, one.stage, one.time)), len(stages), warnings)
 
 
-def _sightings(project: Project, database: Database) -> list[list[_StageOutcome]]:
+def _sightings(project: Project, main: MainBranch, database: Database) -> list[list[_StageOutcome]]:
     """For each stage and platform that is still in use, oldest first."""
-    stage_runs = browsing.stages_on(database, project.config.mains)
+    stage_runs = browsing.stages_on(database, main)
     of_pipelines = {one.name for one in stage_runs}
     found: dict[str | None, dict[str, list[_StageOutcome]]] = {}
-    for report, run in reversed(browsing.reports_on(database, project.config.mains)):
+    for report, run in reversed(browsing.reports_on(database, main)):
         stage = report.stage or (report.source if report.source in of_pipelines else None)
         sighting = _StageOutcome(stage, report.time, report.commit_sha, report.problem, run, report=report)
         found.setdefault(stage, {}).setdefault(report.platform, []).append(sighting)

@@ -54,14 +54,14 @@ class WaiverRow:
 
 
 def waiver_rows(project: Project, document: Document, timeline: Timeline) -> list[WaiverRow]:
-    weigher = ReadinessReader(project, document) if has_history(project.config) and document.waivers else None
+    reader = ReadinessReader(project, document) if has_history(project.config) and document.waivers else None
     rows, today, first_attempt = [], date.today(), project.rule().runs_needed
     for line in document.waivers:
-        weight = weigher.weigh(line) if weigher else LineReadiness(Readiness.UNTRIED, [])
+        readiness = reader.read(line) if reader else LineReadiness(Readiness.UNTRIED, [])
         spell = timeline.present.get(line.key)
         since = line.since or (spell.added.day if spell and spell.added else None)
         least = max(
-            weight.evidence, key=lambda one: one.runs_needed, default=PlatformProgress("", 0, first_attempt, None)
+            readiness.evidence, key=lambda one: one.runs_needed, default=PlatformProgress("", 0, first_attempt, None)
         )
         rows.append(
             WaiverRow(
@@ -75,12 +75,12 @@ def waiver_rows(project: Project, document: Document, timeline: Timeline) -> lis
                 line.until,
                 line.is_overdue(today),
                 bug_links(project, line),
-                Readiness.PERMANENT if line.permanent else weight.state,
+                Readiness.PERMANENT if line.permanent else readiness.state,
                 least.clean_runs,
                 least.runs_needed,
-                weight.evidence,
-                weight.tests,
-                weight.proven_tests,
+                readiness.evidence,
+                readiness.tests,
+                readiness.proven_tests,
             )
         )
     return rows

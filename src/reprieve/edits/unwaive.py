@@ -229,7 +229,7 @@ def note_unwaived(project: Project, lines: list[Entry]) -> None:
         history = History(database)
         for line in lines:
             for test in () if line.has_expression else evidence.tests_below(database, map(id_key, line.paths)):
-                failures = filter(None, (history.failure(past.failure) for past in history.recent(test)))
+                failures = filter(None, (past.failure for past in history.recent(test)))
                 ways = "\n".join(sorted({way_of_failing(one, kinds.of(one)) for one in set(failures)}))
                 where, text = line.platform or evidence.EVERYWHERE, render_line(line)
                 released.append(

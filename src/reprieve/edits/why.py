@@ -69,6 +69,7 @@ class ResultSummary:
 
 
 def record_of(config: Config, target: Entry) -> ResultSummary:
+    """Where there is no history yet, none is made."""
     if not has_history(config):
         return ResultSummary({})
     from reprieve.history.database import open_database
@@ -76,18 +77,10 @@ def record_of(config: Config, target: Entry) -> ResultSummary:
     from reprieve.history.schema import FAILED, PASSED
 
     with open_database(location(config)) as database:
-        history = History(database)
-        last = {past.outcome: past for past in history.recent(id_key(target.test)) if not past.is_collateral}
-        sightings: list[LastResult | None] = []
-        for past in (last.get(PASSED), last.get(FAILED)):
-            if past is None:
-                sightings.append(None)
-                continue
-            report, failure = past.report, history.failure(past.failure)
+        history, last = History(database), {}
+        for result in history.recent(id_key(target.test)):
+            report, error = result.report, result.error
             moment = datetime.fromtimestamp(int(report.time), UTC)
-            sightings.append(
-                LastResult(
-                    moment, report.commit_sha, report.branch, report.platform, failure.headline if failure else None
-                )
-            )
-        return ResultSummary(history.counts(map(id_key, target.paths)), *sightings)
+            if not result.is_collateral:
+                last[result.outcome] = LastResult(moment, report.commit_sha, report.branch, report.platform, error)
+        return ResultSummary(history.counts(map(id_key, target.paths)), last.get(PASSED), last.get(FAILED))

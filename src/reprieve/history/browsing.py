@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, Table, func, select
+from sqlalchemy import func, select
 
 from reprieve.history.database import Database
-from reprieve.history.queries import StoredReport, at_or_below
+from reprieve.history.main_branch import MainBranch
+from reprieve.history.queries import History, StoredReport, StoredResult, at_or_below
 from reprieve.history.schema import (
     COUNTS,
     FAILED,
@@ -24,7 +25,6 @@ from reprieve.history.schema import (
     stage_runs,
     tests,
 )
-from reprieve.results.outcomes import Failure
 
 _NEWEST_REPORTS, _NEWEST_ERRORS, _NEWEST_PIPELINES = 2000, 10_000, 20
 
@@ -122,50 +122,40 @@ def pipeline_of(database: Database, run: int) -> int | None:
 
 def results_of(database: Database, test: str, offset: int, limit: int) -> list[ResultRow]:
     """The last to be stored come first."""
-    own = results.c.test == select(tests.c.id).where(tests.c.name == test).scalar_subquery()
-    query = (
-        select(
-            reports.c.id,
-            _first_run(),
-            *(reports.c[name] for name in ("time", "commit_sha", "branch", "platform", "stage", "is_trial")),
-            *(results.c.outcome, results.c.xfail, results.c.seconds, failures.c.type, failures.c.message),
-        )
-        .join_from(results, reports, reports.c.id == results.c.report)
-        .outerjoin(failures, failures.c.digest == results.c.failure)
-        .where(own)
-        .order_by(results.c.report.desc())
-        .offset(offset)
-        .limit(limit)
-    )
-    rows = []
-    for *facts, outcome, xfail, seconds, kind, message in database.connection.execute(query):
-        word = "xfailed" if xfail == FAILED and outcome != FAILED else COUNTS[outcome]
-        fields: list[Any] = [*facts, word, seconds, message and Failure(kind, message).headline]
-        rows.append(ResultRow(*fields))
-    return rows
+    found = History(database).results(test, offset, limit)
+    query = select(runs.c.report, func.min(runs.c.run)).where(runs.c.report.in_([one.report.id for one in found]))
+    first_runs = dict(database.connection.execute(query.group_by(runs.c.report)).all())
+    return [_result_row(one, first_runs[one.report.id]) for one in found]
 
 
-def reports_on(database: Database, branches: Sequence[str]) -> list[tuple[StoredReport, int]]:
-    """The newest reports of those branches, each with the last run that it is in."""
+def _result_row(result: StoredResult, run: int) -> ResultRow:
+    report = result.report
+    outcome = "xfailed" if result.xfail == FAILED and result.outcome != FAILED else COUNTS[result.outcome]
+    where = (report.time, report.commit_sha, report.branch, report.platform, report.stage, report.is_trial)
+    return ResultRow(report.id, run, *where, outcome, result.seconds, result.error)
+
+
+def reports_on(database: Database, main: MainBranch) -> list[tuple[StoredReport, int]]:
+    """The newest reports of the main branch, each with the last run that it is in."""
     last_run = select(func.max(runs.c.run)).where(runs.c.report == reports.c.id).scalar_subquery()
-    query = select(reports, last_run).where(_is_on(reports, branches), ~reports.c.is_trial)
+    query = select(reports, last_run).where(main.condition(reports), ~reports.c.is_trial)
     rows = database.connection.execute(query.order_by(reports.c.id.desc()).limit(_NEWEST_REPORTS))
     return [(StoredReport(*report), run) for *report, run in rows]
 
 
-def pipelines_on(database: Database, branches: Sequence[str]) -> Sequence[Any]:
+def pipelines_on(database: Database, main: MainBranch) -> Sequence[Any]:
     """Those that have begun, newest first."""
-    query = select(pipelines).where(_is_on(pipelines, branches), pipelines.c.last_run.is_not(None))
+    query = select(pipelines).where(main.condition(pipelines), pipelines.c.last_run.is_not(None))
     return database.connection.execute(query.order_by(pipelines.c.id.desc()).limit(_NEWEST_PIPELINES)).all()
 
 
-def stages_on(database: Database, branches: Sequence[str]) -> Sequence[Any]:
-    """The newest stages of those branches' pipelines, less their outcomes."""
+def stages_on(database: Database, main: MainBranch) -> Sequence[Any]:
+    """The newest stages of the main branch's pipelines, less their outcomes."""
     own = (stage_runs.c[name] for name in ("pipeline", "name", "state", "detail"))
     query = select(*own, pipelines.c.time, pipelines.c.commit_sha, pipelines.c.run).join_from(
         stage_runs, pipelines, pipelines.c.id == stage_runs.c.pipeline
     )
-    query = query.where(_is_on(pipelines, branches)).order_by(stage_runs.c.id.desc())
+    query = query.where(main.condition(pipelines)).order_by(stage_runs.c.id.desc())
     return database.connection.execute(query.limit(_NEWEST_REPORTS)).all()
 
 
@@ -178,7 +168,7 @@ def has_passed(database: Database, test: str, report: int) -> bool:
     return database.connection.scalar(passes.limit(1)) is not None
 
 
-def lately_failing(database: Database, branches: Sequence[str], most: int) -> list[str]:
+def lately_failing(database: Database, main: MainBranch, most: int) -> list[str]:
     """Those that passed on a retry come first."""
     newest = (
         select(attempts.c.report, attempts.c.test).order_by(attempts.c.report.desc()).limit(_NEWEST_ERRORS).subquery()
@@ -188,7 +178,7 @@ def lately_failing(database: Database, branches: Sequence[str], most: int) -> li
         .join_from(newest, reports, reports.c.id == newest.c.report)
         .join(results, (results.c.test == newest.c.test) & (results.c.report == newest.c.report))
         .join(tests, tests.c.id == newest.c.test)
-        .where(_is_on(reports, branches), ~reports.c.is_trial, results.c.outcome.in_((FAILED, FLAKY)))
+        .where(main.condition(reports), ~reports.c.is_trial, results.c.outcome.in_((FAILED, FLAKY)))
         .group_by(tests.c.name)
         .order_by(func.max(results.c.outcome).desc(), func.count().desc(), tests.c.name)
         .limit(most)
@@ -208,13 +198,3 @@ def list_pipelines(database: Database, offset: int, limit: int, number: int | No
 def stages_of(database: Database, pipeline: int) -> Sequence[Any]:
     query = select(stage_runs).where(stage_runs.c.pipeline == pipeline).order_by(stage_runs.c.id)
     return database.connection.execute(query).all()
-
-
-def _first_run() -> ColumnElement[int]:
-    return select(func.min(runs.c.run)).where(runs.c.report == reports.c.id).scalar_subquery()
-
-
-def _is_on(table: Table, branches: Sequence[str]) -> ColumnElement[bool]:
-    """Uncommitted edits are on no branch. Outside git there is no branch, and all results count."""
-    is_outside_git = table.c.commit_sha.is_(None) & table.c.branch.is_(None)
-    return (table.c.branch.in_(branches) & ~table.c.is_dirty) | is_outside_git

@@ -1,4 +1,4 @@
-"""The rows that the release rule works from: a test's whole record, and its releases."""
+"""What the release rule asks besides a test's results: which tests a line has, and their releases."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -7,35 +7,14 @@ from sqlalchemy import insert, or_, select
 
 from reprieve.history.database import Database
 from reprieve.history.queries import at_or_below
-from reprieve.history.schema import releases, reports, results, tests
+from reprieve.history.schema import releases, reports, tests
 
 EVERYWHERE = "*"  # the platform of a release by hand
 
 
-class Row(NamedTuple):
-    """One result of one test."""
-
-    outcome: int
-    xfail: int | None
-    failure: int | None
-    is_collateral: bool
-    seconds: float | None
-    time: float
-    is_trial: bool
-    commit_sha: str | None
-    is_dirty: bool
-    code: str | None
-    branch: str | None
-    platform: str
-    platforms: str
-    # Of the whole report.
-    passed: int
-    failed: int
-    flaky: int
-    only_measures: bool
-
-
 class StoredRelease(NamedTuple):
+    """One test that was taken off the list on one platform."""
+
     test: str
     platform: str
     time: float
@@ -43,18 +22,6 @@ class StoredRelease(NamedTuple):
     route: str
     line: str
     ways: str
-
-
-def whole_record(database: Database, test: str) -> list[Row]:
-    """Oldest first."""
-    columns = [results.c[name] if name in results.c else reports.c[name] for name in Row._fields]
-    query = (
-        select(*columns)
-        .join_from(results, reports, reports.c.id == results.c.report)
-        .where(results.c.test == select(tests.c.id).where(tests.c.name == test).scalar_subquery())
-        .order_by(reports.c.time, reports.c.id)
-    )
-    return [Row(*row) for row in database.connection.execute(query)]
 
 
 def tests_below(database: Database, ids: Iterable[str]) -> list[str]:

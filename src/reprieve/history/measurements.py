@@ -3,9 +3,10 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, insert, select
+from sqlalchemy import Connection, insert, select
 
 from reprieve.history.database import Database
+from reprieve.history.main_branch import MainBranch
 from reprieve.history.schema import FLAKY, PASSED, failures, measurements, metrics, reports, results, tests
 from reprieve.results.metrics import BAD_METRIC, REGRESSION, Metric
 
@@ -65,11 +66,11 @@ def measured_in(database: Database, report: int, expected: Collection[str]) -> d
     return found
 
 
-def platforms_of(database: Database, test: str, name: str, branches: Sequence[str]) -> list[str]:
+def platforms_of(database: Database, test: str, name: str, main: MainBranch) -> list[str]:
     newest = (
         select(reports.c.platform)
         .join_from(_JOINED, reports, reports.c.id == measurements.c.report)
-        .where(metrics.c.test == test, metrics.c.name == name, _is_on_main(branches))
+        .where(metrics.c.test == test, metrics.c.name == name, main.condition(reports))
     )
     return sorted(database.connection.scalars(newest.distinct()))
 
@@ -79,20 +80,18 @@ def points_of(
     test: str,
     name: str,
     platforms: Collection[str],
-    branches: Sequence[str],
+    main: MainBranch,
     most: int = MAX_POINTS,
 ) -> list[Point]:
     """Of the main branches, oldest first."""
     query = (
         select(reports.c.time, reports.c.id, reports.c.commit_sha, *_METRIC)
         .join_from(_JOINED, reports, reports.c.id == measurements.c.report)
-        .where(metrics.c.test == test, metrics.c.name == name, reports.c.platform.in_(platforms), _is_on_main(branches))
+        .where(
+            metrics.c.test == test, metrics.c.name == name, reports.c.platform.in_(platforms), main.condition(reports)
+        )
         .order_by(reports.c.time.desc(), reports.c.id.desc())
         .limit(most)
     )
     rows = database.connection.execute(query).all()
     return [Point(time, report, commit, Metric(*fields)) for time, report, commit, *fields in reversed(rows)]
-
-
-def _is_on_main(branches: Sequence[str]) -> ColumnElement[bool]:
-    return reports.c.branch.in_(branches) & ~reports.c.is_trial & ~reports.c.is_dirty

@@ -22,11 +22,21 @@ _DURATIONS = f"""
         AND t.is_node_id AND r.seconds IS NOT NULL AND r.outcome IN ({PASSED}, {FAILED}, {FLAKY})
     GROUP BY t.name, p.platform"""
 
-# By test: its outcome, the protection that its waiver gave it, and the pipeline in which it ran.
-Outcomes = dict[str, tuple[str, str, int]]
+
+class ReusableResult(NamedTuple):
+    """What a later pipeline needs to know of one test in one stage."""
+
+    outcome: str
+    protection: str  # that its waiver gave it
+    pipeline: int  # in which it ran
+
+
+Outcomes = dict[str, ReusableResult]  # by `Attempt.name_in_stage`
 
 
 class StoredStage(NamedTuple):
+    """One stage of one pipeline, under the keys by which it can be reused."""
+
     pipeline: int
     name: str
     family_key: str
@@ -39,7 +49,7 @@ def start_pipeline(database: Database, origin: Origin, flags: str, last_report: 
     """`number` is that of a row which the bot has made for it."""
     row = {
         "time": time.time(),
-        "commit_sha": origin.commit,
+        "commit_sha": origin.commit_sha,
         "branch": origin.branch,
         "is_dirty": origin.is_dirty,
         "flags": flags,
@@ -97,10 +107,7 @@ def _stage_runs(database: Database, condition: ColumnElement[bool]) -> list[Stor
 
 def unpack_outcomes(data: object) -> Outcomes:
     assert isinstance(data, bytes)
-    return {
-        test: (outcome, terms, pipeline)
-        for test, (outcome, terms, pipeline) in json.loads(zlib.decompress(data)).items()
-    }
+    return {test: ReusableResult(*fields) for test, fields in json.loads(zlib.decompress(data)).items()}
 
 
 def last_report_for(database: Database, tree: str | None, *, even_if_complete: bool) -> int:

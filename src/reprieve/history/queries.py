@@ -1,32 +1,33 @@
 """Questions for the history."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, bindparam, func, or_, select, true
 
 from reprieve.history.database import Database
 from reprieve.history.schema import COUNTS, attempts, failures, reports, results, runs, tests, totals
+from reprieve.machine import Groups, with_groups
+from reprieve.results.kinds import looks_like_outage
 from reprieve.results.outcomes import Failure
 from reprieve.waivers.ids import WHOLE_SUITE
 
 RECENT = 200  # results of one test that a verdict looks at
 
 _FAILURE = (failures.c.type, failures.c.message, failures.c.text, failures.c.phase, failures.c.timed_out)
-_NEWEST = (
-    select(results)
+_ALL = 2**31 - 1
+_RESULTS = (
+    select(*(results.c[name] for name in ("report", "outcome", "xfail", "is_collateral", "seconds", "failure")))
     .where(results.c.test == select(tests.c.id).where(tests.c.name == bindparam("name")).scalar_subquery())
     .order_by(results.c.report.desc())
-    .limit(RECENT)
-    .subquery()
+    .offset(bindparam("offset"))
+    .limit(bindparam("limit"))
 )
-_RECENT = select(_NEWEST.c.outcome, _NEWEST.c.failure, _NEWEST.c.is_collateral, _NEWEST.c.report)
 
 
-@dataclass(frozen=True)
-class StoredReport:
+class StoredReport(NamedTuple):
     """Where and when one report's tests ran."""
 
     id: int
@@ -51,6 +52,22 @@ class StoredReport:
     flaky: int
     only_measures: bool
 
+    @property
+    def counts(self) -> dict[str, int]:
+        return {name: getattr(self, name) for name in COUNTS}
+
+    @property
+    def ran(self) -> int:
+        return self.passed + self.flaky + self.failed
+
+    @property
+    def is_outage(self) -> bool:
+        return looks_like_outage(self.failed, self.ran)
+
+    def names(self, groups: Groups) -> set[str]:
+        """All that its machine answered to."""
+        return with_groups(self.platforms.split(), groups)
+
 
 @dataclass(frozen=True)
 class FailedAttempt:
@@ -66,20 +83,29 @@ class FailedAttempt:
     culprit: int | None
 
 
-@dataclass(frozen=True)
-class PastResult:
+class StoredResult(NamedTuple):
+    """How one test ended in one report, with its attempts taken together."""
+
     report: StoredReport
     outcome: int
-    failure: int | None
-    is_collateral: bool
+    xfail: int | None  # PASSED or FAILED, if it is known to have run as an expected failure
+    is_collateral: bool  # it says nothing about the test
+    seconds: float | None
+    failure: Failure | None  # of the first attempt that had one
+
+    @property
+    def error(self) -> str | None:
+        return self.failure.headline if self.failure else None
 
 
 class History:
+    """Reads results, and keeps the reports and failures that they share."""
+
     def __init__(self, database: Database) -> None:
         self._run = database.connection.execute
         self._is_sqlite = database.is_sqlite
         self._reports: dict[int, StoredReport] = {}
-        self._failures: dict[int, Failure | None] = {}
+        self._failures: dict[int, Failure] = {}
 
     def newest_run(self) -> int | None:
         newest = select(runs.c.run).join(reports, reports.c.id == runs.c.report).where(~reports.c.is_trial)
@@ -113,19 +139,19 @@ class History:
             for position, test, is_node_id, outcome, result, culprit, *failure in self._run(query)
         ]
 
-    def recent(self, test: str) -> list[PastResult]:
-        """The last results of a test that were stored, oldest first."""
-        rows = self._run(_RECENT, {"name": test}).all()
-        if missing := {row[3] for row in rows} - self._reports.keys():
-            self._select_reports(reports.c.id.in_(missing))
-        found = [PastResult(self._reports[report], *rest) for *rest, report in rows]
-        return sorted(found, key=lambda past: (past.report.time, past.report.id))
+    def results(self, test: str, offset: int, limit: int | None) -> list[StoredResult]:
+        """The last to be stored come first."""
+        rows = self._run(_RESULTS, {"name": test, "offset": offset, "limit": limit or _ALL}).all()
+        for some in _in_parts({row.report for row in rows} - self._reports.keys()):
+            self._select_reports(reports.c.id.in_(some))
+        for some in _in_parts({row.failure for row in rows} - self._failures.keys() - {None}):
+            for digest, *fields in self._run(select(failures.c.digest, *_FAILURE).where(failures.c.digest.in_(some))):
+                self._failures[digest] = Failure(*fields)
+        return [StoredResult._make((self._reports[row[0]], *row[1:-1], self._failures.get(row[-1]))) for row in rows]
 
-    def failure(self, digest: int | None) -> Failure | None:
-        if digest is not None and digest not in self._failures:
-            row = self._run(select(*_FAILURE).where(failures.c.digest == digest)).first()
-            self._failures[digest] = Failure(*row) if row else None
-        return None if digest is None else self._failures[digest]
+    def recent(self, test: str, most: int | None = RECENT) -> list[StoredResult]:
+        """The last results that were stored, in the order in which they ran."""
+        return sorted(self.results(test, 0, most), key=lambda one: (one.report.time, one.report.id))
 
     def counts(self, ids: Iterable[str]) -> dict[str, dict[str, int]]:
         """By platform, every result ever of the tests at or below `ids`, pruned ones included."""
@@ -144,9 +170,15 @@ class History:
 
     def _select_reports(self, condition: ColumnElement[bool]) -> list[StoredReport]:
         rows: Sequence[Any] = self._run(select(reports).where(condition).order_by(reports.c.id)).all()
-        found = [StoredReport(**row._asdict()) for row in rows]
+        found = [StoredReport(*row) for row in rows]
         self._reports |= {report.id: report for report in found}
         return found
+
+
+def _in_parts(keys: set[int]) -> Iterator[list[int]]:
+    """A statement can take only so many values."""
+    values = list(keys)
+    return (values[start : start + 5000] for start in range(0, len(values), 5000))
 
 
 def at_or_below(test: str, is_sqlite: bool) -> ColumnElement[bool]:

@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 from itertools import compress, count, islice
-from operator import add
+from operator import add, attrgetter
 from typing import Any
 
 from sqlalchemy import func, insert, select, text, update
@@ -18,9 +18,10 @@ from reprieve.history.database import Database
 from reprieve.history.measurements import add_measurements
 from reprieve.history.schema import CODES, COUNTS, CRASHED, EXPECTED, FAILED, FLAKY, PASSED, SKIPPED, reports, runs
 from reprieve.results.failure_text import fit_to_keep
-from reprieve.results.kinds import Kinds, Poisoning
-from reprieve.results.outcomes import Failure, Outcome
-from reprieve.results.report import Case, Report, exit_problem
+from reprieve.results.kinds import OF_THE_GATE, Kinds, Poisoning
+from reprieve.results.metrics import Metric
+from reprieve.results.outcomes import PASSES, Attempt, Failure, Outcome
+from reprieve.results.report import Report, exit_problem
 
 _BATCH = 2000
 _RESULT = "name TEXT, is_node_id INTEGER, step BIGINT, seconds DOUBLE PRECISION, attempts INTEGER DEFAULT 1"
@@ -70,7 +71,7 @@ _MOVE_IN = (
 class Origin:
     """Where a report comes from. What is given here outranks what the report says."""
 
-    commit: str | None = None
+    commit_sha: str | None = None
     branch: str | None = None
     is_dirty: bool = False
     stage: str | None = None
@@ -82,11 +83,11 @@ class Origin:
 
 @dataclass(frozen=True)
 class StoreReceipt:
+    """Where a report now is. What it holds is for `History.report` to say."""
+
     id: int
     run: int
     is_new: bool
-    counts: dict[str, int]
-    problem: str | None
 
 
 class Store:
@@ -113,24 +114,24 @@ class Store:
                 connection.execute(update(reports).where(reports.c.id == number).values(problem=problem))
             else:
                 number = connection.execute(insert(reports).values(row).returning(reports.c.id)).scalar_one()
-                problem = row["problem"]
                 for statement in _MOVE_IN:
                     connection.execute(text(statement), {"report": number})
-                add_measurements(connection, number, report.metrics)
+                add_measurements(connection, number, self._metrics)
             run = self.run or (connection.scalar(select(func.max(runs.c.run))) or 0) + 1
             if not connection.scalar(select(runs.c.run).filter_by(run=run, report=number)):
                 connection.execute(insert(runs).values(run=run, report=number))
         self.run = run
-        return StoreReceipt(number, run, old is None, counts, problem)
+        return StoreReceipt(number, run, old is None)
 
     def _stage(self, report: Report) -> dict[str, int]:
         poisoning = Poisoning(self._kinds)
         seen: set[int] = set()  # hashes of names: sorting them all to find the few that repeat would cost more
         self._has_repeats = False
+        self._metrics: dict[str, tuple[Metric, ...]] = {}
         with self._database.writing(scratch_only=True) as connection:
             for table in _SCRATCH:
                 connection.exec_driver_sql(f"DELETE FROM {table}" if self._database.is_sqlite else f"TRUNCATE {table}")
-            for number, batch in enumerate(iter(lambda: list(islice(report.cases, _BATCH)), [])):
+            for number, batch in enumerate(iter(lambda: list(islice(report.attempts, _BATCH)), [])):
                 self._stage_batch(batch, number * _BATCH, seen, poisoning)
             for statement in _FOLD if self._has_repeats else ():
                 connection.execute(text(statement), {"repeated_pass": FLAKY if report.repeats_are_retries else PASSED})
@@ -139,9 +140,15 @@ class Store:
             sums = ", ".join(f"count(*) FILTER (WHERE step % 8 = {code})" for code in range(len(COUNTS)))
             return dict(zip(COUNTS, connection.execute(text(f"SELECT {sums} FROM new_results")).one(), strict=True))
 
-    def _stage_batch(self, batch: list[Case], start: int, seen: set[int], poisoning: Poisoning) -> None:
+    def _stage_batch(self, batch: list[Attempt], start: int, seen: set[int], poisoning: Poisoning) -> None:
         # Column by column, so that Python runs no code of ours for a plain pass.
-        names, are_node_ids, outcomes, seconds, raws, _ = zip(*batch, strict=True)
+        fields = attrgetter("test", "is_node_id", "outcome", "duration", "failure")
+        names, are_node_ids, outcomes, seconds, raws = zip(*map(fields, batch), strict=True)
+        for one in batch:  # only a last attempt that ran to its end has measured anything
+            if one.metrics and (one.outcome in PASSES or (one.failure and one.failure.type in OF_THE_GATE)):
+                self._metrics[one.test] = one.metrics
+            elif self._metrics:
+                self._metrics.pop(one.test, None)
         results: list[object] = [None] * (4 * len(batch))
         results[0::4], results[1::4], results[3::4] = names, map(int, are_node_ids), seconds
         results[2::4] = map(add, count(8 * start, 8), map(_STEPS.__getitem__, outcomes))
@@ -153,11 +160,12 @@ class Store:
             self._has_repeats = True
         seen |= hashes
         if not _XFAILS.keys().isdisjoint(outcomes):
-            xfails = ((case[0], _XFAILS[case[2]]) for case in batch if case[2] in _XFAILS)
+            xfails = ((one.test, _XFAILS[one.outcome]) for one in batch if one.outcome in _XFAILS)
             self._insert("new_xfails", 2, [value for row in xfails for value in row])
         errors: list[object] = []
         failures: list[object] = []
-        for position, (test, _, outcome, _, raw, process) in compress(enumerate(batch, start), raws):
+        for position, one in compress(enumerate(batch, start), raws):
+            test, outcome, raw, process = one.test, one.outcome, one.failure, one.worker
             assert raw
             failure = fit_to_keep(raw)
             row = failure_row(failure)
@@ -185,12 +193,12 @@ def _row(report: Report, origin: Origin, counts: dict[str, int]) -> dict[str, An
         origin.platform or (origin.stage or "").partition("-")[0] or report.platform or (stage or "").partition("-")[0]
     )
     # Two runs can write the same XML, so there it takes the same origin too to be the same report.
-    context = () if report.is_identity_unique else (origin.commit, origin.branch, stage, platform, origin.time)
+    context = () if report.is_identity_unique else (origin.commit_sha, origin.branch, stage, platform, origin.time)
     return {
         "identity": hashlib.sha256(repr((report.identity, *context)).encode()).hexdigest(),
         "source": report.path.name.encode(errors="replace").decode(),
         "time": origin.time or report.time or time.time(),
-        "commit_sha": origin.commit,
+        "commit_sha": origin.commit_sha,
         "is_dirty": origin.is_dirty,
         "code": origin.code,
         "branch": origin.branch,

@@ -8,6 +8,7 @@ from typing import Protocol
 
 from reprieve.errors import ReprieveError
 from reprieve.history.database import Database
+from reprieve.history.queries import History
 from reprieve.history.schema import COUNTS
 from reprieve.history.storing import Origin, Store
 from reprieve.perf.judge import MetricGate
@@ -84,10 +85,11 @@ class DirectIntake:
         return self._take(Report(Path(name), identity=os.urandom(16).hex(), problem=problem), None)
 
     def _take(self, report: Report, twin: str | None) -> IngestedReport:
-        stored = self._store.add(report, self.origin)
-        findings = MetricGate(self._project, self._history).enforce(self._database, stored.id)
+        receipt = self._store.add(report, self.origin)
+        findings = MetricGate(self._project, self._history).enforce(self._database, receipt.id)
         warnings = [one.line for one in findings if one.fails or one.metric.problem]
-        return IngestedReport(stored.id, stored.run, stored.is_new, stored.counts, stored.problem, warnings, twin)
+        stored = History(self._database).report(receipt.id)  # after the gate, as every other command will see it
+        return IngestedReport(stored.id, receipt.run, receipt.is_new, stored.counts, stored.problem, warnings, twin)
 
 
 @dataclass

@@ -28,7 +28,8 @@ class RemoteIntake:
         self._api = Api(f"{server.removesuffix('/api/v1')}/api/v1", lambda: os.environ[TOKEN_VARIABLE], scheme="Bearer")
         time = None if origin.time is None else datetime.fromtimestamp(origin.time, UTC).isoformat()
         self._query: dict[str, str | int | None] = {
-            **{name: getattr(origin, name) for name in ("commit", "branch", "stage", "platform", "exit_code")},
+            **{name: getattr(origin, name) for name in ("branch", "stage", "platform", "exit_code")},
+            "commit": origin.commit_sha,
             "dirty": int(origin.is_dirty),
             "time": time,
         }

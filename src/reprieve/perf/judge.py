@@ -1,10 +1,9 @@
 """Holding measured values against the history."""
 
 import sys
-import time
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from reprieve.errors import place
@@ -15,25 +14,28 @@ from reprieve.history.overruling import fail_tests, void_passes
 from reprieve.history.queries import History, StoredReport
 from reprieve.machine import with_groups
 from reprieve.perf.acceptances import Acceptance, read_acceptances
-from reprieve.perf.findings import MetricFinding, MetricState, against, amount, by_test, failure_of
+from reprieve.perf.gate import (
+    Excuse,
+    GateContext,
+    MetricFinding,
+    MetricState,
+    excuse_for,
+    failure_of,
+    judge_metric,
+)
 from reprieve.perf.series import Series
 from reprieve.project import Project
-from reprieve.results.metrics import BENCHMARK, Metric
-from reprieve.text import counted, excerpt
+from reprieve.results.kinds import OF_THE_GATE
+from reprieve.results.metrics import BENCHMARK, Metric, missing_line
+from reprieve.text import counted
+from reprieve.waivers.entry import Entry
 from reprieve.waivers.ids import id_key
-
-
-@dataclass(frozen=True)
-class GateContext:
-    platform: str
-    after_merge: bool
-    time: float = field(default_factory=time.time)
-    before: tuple[float, int] | None = None  # a stored report is judged by what came before it
-    only_measures: bool = False
-    has_benchmarks: bool = False  # the results are of a kind that would carry pytest-benchmark's timings
+from reprieve.waivers.matching import Matcher
 
 
 class MetricGate:
+    """Puts measured values through the gate, with their series from the history."""
+
     def __init__(self, project: Project, database: Database | None) -> None:
         self._project = project
         self._database = database
@@ -46,44 +48,67 @@ class MetricGate:
     def series(
         self, test: str, like: Metric, platform: str, before: tuple[float, int] | None = None, traced: int = 0
     ) -> Series:
-        platforms, branches = same_platforms(platform), self._project.config.mains
-        points = measurements.points_of(self._database, test, like.name, platforms, branches) if self._database else []
+        platforms, main = same_platforms(platform), self._project.main
+        points = measurements.points_of(self._database, test, like.name, platforms, main) if self._database else []
         scopes = {None, *with_groups(platforms, self._project.config.platforms)}
         entries = [one for one in self._entries.get((id_key(test), like.name), ()) if one.platform in scopes]
         earlier = [point for point in points if before is None or (point.time, point.report) < before]
         return Series(like, earlier, entries, self._project.config.perf, traced)
 
     def judge(
-        self, measured: Mapping[str, Sequence[Metric]], occasion: GateContext, *, only_gated: bool = True
+        self,
+        test: str,
+        metrics: Sequence[Metric],
+        context: GateContext,
+        waiver: Entry | None = None,
+        *,
+        every: bool = False,
     ) -> list[MetricFinding]:
-        """`measured` has each test that ran to its end, with its metrics."""
-        findings = []
-        for test, own in measured.items():
-            wanted = (
-                one for one in own if one.gate or one.problem or not only_gated or self._main_gates(test, one, occasion)
-            )
-            findings += [self._judge(test, one, occasion) for one in wanted]
-            findings += () if occasion.only_measures else self._missing(test, {one.name for one in own}, occasion)
-        return findings
+        """Of a test that ran to its end. Metrics that nothing gates are judged only for `every`."""
+        wanted = [one for one in metrics if every or one.gate or one.problem or self._main_gates(test, one, context)]
+        findings = [self._judge(test, one, context) for one in wanted]
+        if not context.only_measures:
+            findings += self._missing(test, {one.name for one in metrics}, context)
+        return [replace(one, excuse=excuse_for(one, waiver, context)) for one in findings]
 
-    def judge_report(self, home: Database, report: StoredReport, *, only_gated: bool = True) -> list[MetricFinding]:
+    def judge_report(
+        self,
+        home: Database,
+        report: StoredReport,
+        waivers: Matcher | None = None,
+        *,
+        every: bool = False,
+        only_new: bool = False,
+    ) -> list[MetricFinding]:
         """`home` holds the report, and need not be the history."""
         if not (measured := measurements.measured_in(home, report.id, self.names)):
             return []
         twin = History(self._database).report_with(report.identity) if self._database else None
-        is_merged = report.branch in self._project.config.mains and not report.is_dirty
-        before = (twin.time, twin.id) if twin else None
-        occasion = GateContext(report.platform, is_merged, report.time, before, report.only_measures)
-        return self.judge(measured, occasion, only_gated=only_gated)
+        excuses = {Excuse.FUNCTIONAL_ONLY: self._project.is_functional_only(report.stage), Excuse.ON_MAIN: only_new}
+        context = GateContext(
+            report.platform,
+            self._project.main.has(report),
+            report.time,
+            (twin.time, twin.id) if twin else None,
+            report.only_measures,
+            excuses=frozenset(filter(excuses.get, excuses)),
+        )
+        names, findings = report.names(self._project.config.platforms), []
+        for test, metrics in measured.items():
+            waiver = waivers.sure_winner(test, names) if waivers else None
+            findings += self.judge(test, metrics, context, waiver, every=every)
+        return findings
 
     def enforce(self, home: Database, number: int) -> list[MetricFinding]:
-        """A test that misses its gate has failed, for triage and the release rule as for people."""
-        report = History(home).report(number)
-        findings = self.judge_report(home, report)
-        if (failing := by_test(findings)) and self._project.is_functional_only(report.stage):
-            void_passes(home, number, failing)
-        else:
-            fail_tests(home, number, {test: failure_of(own) for test, own in failing.items()})
+        """A test that misses its gate is stored as failed. As with any failure, waivers come in when it is read."""
+        findings = self.judge_report(home, History(home).report(number))
+        blocking: dict[str, list[MetricFinding]] = {}
+        for finding in findings:
+            if finding.blocks:
+                blocking.setdefault(finding.test, []).append(finding)
+        fail_tests(home, number, {test: failure_of(own) for test, own in blocking.items()})
+        if excused := {one.test for one in findings if one.fails and one.excuse}:
+            void_passes(home, number, excused)
         return findings
 
     @cached_property
@@ -93,82 +118,55 @@ class MetricGate:
             found.setdefault((id_key(entry.test), entry.metric), []).append(entry)
         return found
 
-    def _main_gates(self, test: str, metric: Metric, occasion: GateContext) -> bool:
+    def _main_gates(self, test: str, metric: Metric, context: GateContext) -> bool:
         """A change that takes a gate away should still hear of its regression."""
-        where = same_platforms(occasion.platform), self._project.config.mains
+        where = same_platforms(context.platform), self._project.main
         points = measurements.points_of(self._database, test, metric.name, *where, most=1) if self._database else []
         return any(point.metric.gate for point in points)
 
-    def _judge(self, test: str, metric: Metric, occasion: GateContext) -> MetricFinding:
-        series, name = self.series(test, metric, occasion.platform, occasion.before), metric.name
-        found = partial(MetricFinding, test, occasion.platform, metric)
-        last = series.points[-1].metric if series.has_strayed else None
-        if metric.value is None:
-            return found(MetricState.INVALID, f"{name} {metric.problem}", is_on_main=bool(last and last.problem))
-        gate = series.baseline.gate(occasion.time, after_merge=occasion.after_merge)
-        if not series.is_like(metric):
-            change = (
-                f"its unit from {excerpt(series.unit)} to {excerpt(metric.unit)}"
-                if metric.unit != series.unit
-                else f"its direction from {series.better} to {metric.better} is better"
-            )
-            is_on_main = bool(last and (last.unit, last.better) == (metric.unit, metric.better))
-            return found(MetricState.CHANGED, f"{name} changed {change}", is_on_main=is_on_main)
-        if gate is None:
-            return found(MetricState.NO_BASELINE, f"{name} is not judged: {self._too_little(series)}")
-        figures, drift = against(metric.value, gate, metric.unit), describe_drift(series, name, gate.baseline)
-        if not gate.fails(metric.value):
-            return found(MetricState.OK, f"{name} is {figures}", gate, drift=drift)
-        size = f" by {gate.loss(metric.value):.1%}" if gate.baseline else ""
-        is_known = series.baseline.is_known(metric.value, gate)
-        is_pinned = series.baseline.pin is not None
-        return found(MetricState.REGRESSION, f"{name} regressed{size}: {figures}", gate, is_known, drift, is_pinned)
+    def _judge(self, test: str, metric: Metric, context: GateContext) -> MetricFinding:
+        series = self.series(test, metric, context.platform, context.before)
+        finding = judge_metric(test, metric, series, context)
+        if finding.state is MetricState.NO_BASELINE:
+            return replace(finding, message=f"{finding.message}; {self._shortfall(series)}")
+        return finding
 
-    def _too_little(self, series: Series) -> str:
+    def _shortfall(self, series: Series) -> str:
         policy = self._project.config.perf
         if self._database is None:
-            return f"too little history; there is none at {place(Path(location(self._project.config)))}"
-        has = counted(len(series.steps), "value")
+            return f"there is none at {place(Path(location(self._project.config)))}"
         needs = "one from the last 90 days" if policy.rule == "trtllm" else policy.min_history
-        return f"too little history; the main branch has {has} on this platform, and a baseline needs {needs}"
+        return (
+            f"the main branch has {counted(len(series.steps), 'value')} on this platform, and a baseline needs {needs}"
+        )
 
-    def _missing(self, test: str, present: set[str], occasion: GateContext) -> Iterator[MetricFinding]:
+    def _missing(self, test: str, present: set[str], context: GateContext) -> Iterator[MetricFinding]:
         for name in self.names.get(test, ()):
-            if name in present or (name.startswith(BENCHMARK) and not occasion.has_benchmarks):
+            if name in present or (name.startswith(BENCHMARK) and not context.has_benchmarks):
                 continue
-            series = self.series(test, Metric(name, None), occasion.platform, occasion.before)
+            series = self.series(test, Metric(name, None), context.platform, context.before)
             last = next((point for point in reversed(series.points) if point.metric.value is not None), None)
             if last and last.metric.gate and not (series.entry and series.entry.retired):
-                message = f"{name} is missing: the main branch gates it, and this run did not record it"
-                is_on_main = self._main_lacks(test, name, last.time, occasion)
                 metric = last.metric._replace(value=None, gate=not name.startswith(BENCHMARK))  # xdist turns those off
+                is_on_main = metric.gate and self._main_lacks(test, series, last.time, context)
                 yield MetricFinding(
-                    test, occasion.platform, metric, MetricState.MISSING, message, is_on_main=is_on_main
+                    test, context.platform, metric, MetricState.MISSING, missing_line(name), is_on_main=is_on_main
                 )
 
-    def _main_lacks(self, test: str, name: str, since: float, occasion: GateContext) -> bool:
+    def _main_lacks(self, test: str, series: Series, since: float, context: GateContext) -> bool:
+        """Whether the gate has failed the test on the main branch since, in a report without this metric."""
         assert self._database
-        history = History(self._database)
-        failures = (
-            history.failure(past.failure)
-            for past in history.recent(test)
-            if past.report.branch in self._project.config.mains
-            and not (past.report.is_dirty or past.report.is_trial)
-            and past.report.platform in same_platforms(occasion.platform)
-            and past.report.time >= since
-            and (occasion.before is None or (past.report.time, past.report.id) < occasion.before)
-        )
-        return any(f"{name} is missing" in one.message for one in failures if one)
+        measuring = {point.report for point in series.points}
+        for result in History(self._database).recent(test):
+            report = result.report
+            is_comparable = self._project.main.has(report) and report.platform in same_platforms(context.platform)
+            is_between = report.time >= since and (context.before is None or (report.time, report.id) < context.before)
+            lacks_it = not (report.is_trial or report.only_measures or report.id in measuring)
+            if is_comparable and is_between and lacks_it and result.failure and result.failure.type in OF_THE_GATE:
+                return True
+        return False
 
 
 def same_platforms(platform: str) -> set[str]:
     """JUnit XML names no platform where a journal names the system."""
     return {"", sys.platform} if platform in ("", sys.platform) else {platform}
-
-
-def describe_drift(series: Series, name: str, level: float) -> str | None:
-    if (accepted := series.baseline.drift()) is None:
-        return None
-    start = "its accepted level" if series.entry else "its first level"
-    figures = f"from {start} of {amount(accepted.baseline)} to {amount(level, series.unit)}"
-    return f"{name} has drifted by {accepted.loss(level):.1%} on the main branch, {figures}"

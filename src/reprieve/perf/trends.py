@@ -10,7 +10,8 @@ from reprieve.history import measurements
 from reprieve.history.database import Database
 from reprieve.machine import with_groups
 from reprieve.perf.acceptances import Acceptance, read_acceptances
-from reprieve.perf.judge import MetricGate, describe_drift, same_platforms
+from reprieve.perf.gate import describe_drift
+from reprieve.perf.judge import MetricGate, same_platforms
 from reprieve.perf.series import JudgedValue, Series
 from reprieve.project import Project
 from reprieve.results.metrics import LOWER, Metric
@@ -137,7 +138,7 @@ def trends(
     judge = MetricGate(project, database)
     for own, names in judge.names.items():
         for metric in (one for one in names if name in (None, one) and (test in (None, own) or holds(test or "", own))):
-            seen = measurements.platforms_of(database, own, metric, project.config.mains)
+            seen = measurements.platforms_of(database, own, metric, project.main)
             for where in sorted({max(same_platforms(one)) for one in seen}):
                 if platform not in (None, where):
                     continue

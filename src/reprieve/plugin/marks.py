@@ -1,6 +1,5 @@
 """Turning a line's action into pytest's own marks, so that other plugins see ordinary skips and xfails."""
 
-import re
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +7,8 @@ from typing import NamedTuple
 import pytest
 
 from reprieve.errors import place
+from reprieve.results.forgiveness import forgives
+from reprieve.results.outcomes import Failure
 from reprieve.text import printable
 from reprieve.waivers.entry import SKIP, UNSTABLE, XFAIL, Entry
 
@@ -49,10 +50,8 @@ def report_text(entry: Entry) -> str:
     return f"waived: {printable(entry.reason)}" if entry.reason else "waived"
 
 
-def forgives(match: str | None, error: BaseException) -> bool:
-    text = f"{type(error).__name__}: {message_of(error)}"
-    # A match that was copied from a report has lost the message's colours.
-    return not is_timeout(error) and (match is None or match in text or match in re.sub(r"\x1b\[[0-9;]*m", "", text))
+def failure_of(error: BaseException) -> Failure:
+    return Failure(type(error).__name__, message_of(error), timed_out=is_timeout(error))
 
 
 def is_timeout(error: BaseException) -> bool:
@@ -91,7 +90,7 @@ def _forgiven_errors(match: str | None) -> type[BaseException]:
 
     class ByMatch(type):
         def __instancecheck__(cls, error: object) -> bool:
-            return isinstance(error, BaseException) and forgives(match, error)
+            return isinstance(error, BaseException) and forgives(Entry("", XFAIL, match=match), failure_of(error))
 
     class Forgiven(BaseException, metaclass=ByMatch):
         pass

@@ -11,6 +11,7 @@ from reprieve.plugin import marks
 from reprieve.plugin.hooks import Hooks
 from reprieve.plugin.naming import Node, NodeNames
 from reprieve.plugin.summary import Summary
+from reprieve.results.forgiveness import forgives
 from reprieve.text import excerpt
 from reprieve.waivers.entry import SKIP, XFAIL, Entry
 from reprieve.waivers.matching import Matcher
@@ -54,7 +55,7 @@ class WaiverHooks(Hooks):
         if self._matcher is None or error is None or not report.failed:
             return report
         entry = self.winner(self._matcher, collector)
-        if entry and (entry.action == SKIP or (entry.action == XFAIL and marks.forgives(entry.match, error))):
+        if entry and forgives(entry, marks.failure_of(error)):
             self._note(report, collector, marks.AppliedLine(entry, self._path), "skipped")
             if isinstance(collector, pytest.File):
                 self._skipped_whole.append(f"{collector.path}::")
@@ -76,7 +77,7 @@ class WaiverHooks(Hooks):
         if applied.entry.action == SKIP:
             if report.skipped:
                 self._note(report, item, applied, "skipped")
-        elif report.failed and error and not marks.forgives(applied.entry.match, error):
+        elif report.failed and error and not forgives(applied.entry, marks.failure_of(error)):
             self._note_different_failure(report, item, applied, error)
         elif hasattr(report, "wasxfail"):
             self._note(report, item, applied, "passed" if report.passed else "xfailed")

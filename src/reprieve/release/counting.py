@@ -1,20 +1,20 @@
 """Which of a test's stored results are evidence for its present waiver."""
 
 import time
-from collections.abc import Callable
 from datetime import date, datetime
 from enum import Enum, auto
 from functools import cache
 from math import inf
+from typing import NamedTuple
 
 from reprieve.files import TextFile
 from reprieve.git import ask_git, run_git
-from reprieve.history.evidence import Row, StoredRelease
+from reprieve.history.evidence import StoredRelease
+from reprieve.history.queries import StoredReport, StoredResult
 from reprieve.history.schema import FAILED, FLAKY, PASSED, SKIPPED
-from reprieve.machine import with_groups
 from reprieve.project import Project
-from reprieve.results.kinds import INFRASTRUCTURE, Kinds, looks_like_outage
-from reprieve.results.outcomes import Failure
+from reprieve.results.forgiveness import is_named_by
+from reprieve.results.kinds import INFRASTRUCTURE, Kinds
 from reprieve.waivers.dialects import dialect_of
 from reprieve.waivers.document import waiver_document
 from reprieve.waivers.entry import XFAIL, Entry
@@ -22,11 +22,18 @@ from reprieve.waivers.matching import Matcher
 from reprieve.waivers.render import render_line
 
 _DAY = 86400
-# A result that counts, and whether it is a pass.
-Run = tuple[Row, bool]
+
+
+class CountedRun(NamedTuple):
+    """A result that is evidence."""
+
+    result: StoredResult
+    passed: bool
 
 
 class _Meaning(Enum):
+    """What one result says."""
+
     PASS = auto()
     FAILURE = auto()
     UNWAIVED_PASS = auto()  # it, and all before it, are from another life of the test
@@ -36,75 +43,80 @@ class _Meaning(Enum):
 
 
 class EvidenceFilter:
-    def __init__(self, project: Project, branch: str | None, failure_of: Callable[[Row], Failure | None]) -> None:
+    """Picks, from all that is stored of a test, the passes and failures that speak for this checkout."""
+
+    def __init__(self, project: Project, branch: str | None) -> None:
         self._project = project
         self._code = project.code
         self._branch = branch
-        self._failure_of = failure_of
         self._kind_of = cache(Kinds(project.config.triage.kinds).of)
         self._list_saved = path.stat().st_mtime if (path := project.config.waivers).exists() else inf
         self._list_at = cache(self._find_list)
         self._matcher_of = cache(self._read_list)
 
-    def runs(self, test: str, line: Entry | None, rows: list[Row], releases: list[StoredRelease]) -> list[Run]:
+    def runs(
+        self, test: str, line: Entry | None, rows: list[StoredResult], releases: list[StoredRelease]
+    ) -> list[CountedRun]:
         """Oldest first. `rows` and `releases` are those of one platform."""
         start = max((one.time for one in releases if not self._is_pending(one, line)), default=0)
         found = []
-        waived_from = min((row.time for row in rows if row.xfail is not None and row.time > start), default=inf)
-        for row in reversed([row for row in rows if row.time > start and self._is_ours(row)]):
+        waived_from = min(
+            (row.report.time for row in rows if row.xfail is not None and row.report.time > start), default=inf
+        )
+        for row in reversed([row for row in rows if row.report.time > start and self._is_ours(row.report)]):
             if (meaning := self._meaning(test, line, row, waived_from)) is _Meaning.UNWAIVED_PASS:
                 break
             found.append((row, meaning))
-        runs: list[Run] = []
+        runs: list[CountedRun] = []
         for row, meaning in reversed(found):
             if meaning in (_Meaning.PASS, _Meaning.FAILURE):
-                runs.append((row, meaning is _Meaning.PASS))
-            elif meaning is _Meaning.OTHER_PASS and not any(passed for _, passed in runs):
+                runs.append(CountedRun(row, meaning is _Meaning.PASS))
+            elif meaning is _Meaning.OTHER_PASS and not any(run.passed for run in runs):
                 runs.clear()
-            while meaning is _Meaning.VOID and runs and runs[-1][1]:
+            while meaning is _Meaning.VOID and runs and runs[-1].passed:
                 runs.pop()
         # A pass on code that this checkout lacks proves nothing here, though its attempt can still be lost.
-        end = max((index + 1 for index, (_, passed) in enumerate(runs) if not passed), default=0)
-        return runs[:end] + [run for run in runs[end:] if self._is_in_checkout(run[0])]
+        end = max((index + 1 for index, run in enumerate(runs) if not run.passed), default=0)
+        return runs[:end] + [run for run in runs[end:] if self._is_in_checkout(run.result.report)]
 
-    def is_this_code(self, row: Row) -> bool:
-        if row.code or self._code.now is None:
-            return self._code.now is not None and row.code == self._code.now
-        return self._code.of_commit(row.commit_sha) == self._code.now.partition("+")[0]
+    def is_this_code(self, report: StoredReport) -> bool:
+        if report.code or self._code.now is None:
+            return self._code.now is not None and report.code == self._code.now
+        return self._code.of_commit(report.commit_sha) == self._code.now.partition("+")[0]
 
-    def differ(self, one: Row, other: Row | None) -> bool:
+    def differ(self, one: StoredReport, other: StoredReport | None) -> bool:
         """Whether the code of two results is known to differ. None is the work tree."""
         second = (other.code, other.commit_sha) if other else (self._code.now, self._code.head)
         return self._code.differ((one.code, one.commit_sha), second)
 
-    def _is_ours(self, row: Row) -> bool:
+    def _is_ours(self, report: StoredReport) -> bool:
         """Another branch's results are its own."""
-        is_main = row.branch in self._project.config.mains
-        if not row.is_trial:
-            return is_main and not row.is_dirty
-        return is_main or row.branch in (None, self._branch) or self.is_this_code(row)
-
-    def _is_in_checkout(self, row: Row) -> bool:
-        if row.code and row.code == self._code.now:
+        if self._project.main.has(report):
             return True
-        is_included = self._code.includes(row.commit_sha)
-        # Where a shallow clone cannot tell, the branch has to.
-        return not row.is_dirty and (is_included or (is_included is None and bool(row.branch or not row.code)))
+        return report.is_trial and (report.branch in (None, self._branch) or self.is_this_code(report))
 
-    def _meaning(self, test: str, line: Entry | None, row: Row, waived_from: float) -> _Meaning:
+    def _is_in_checkout(self, report: StoredReport) -> bool:
+        if report.code and report.code == self._code.now:
+            return True
+        is_included = self._code.includes(report.commit_sha)
+        if is_included is None:  # where a shallow clone cannot tell, the branch has to
+            is_included = bool(report.branch or not report.code)
+        return is_included and not report.is_dirty
+
+    def _meaning(self, test: str, line: Entry | None, row: StoredResult, waived_from: float) -> _Meaning:
         """`waived_from` is the time of the first result that is known to be from under a waiver."""
         if row.outcome in (FAILED, FLAKY) or row.xfail == FAILED:
             if not self._is_anothers_fault(line, row):
                 return _Meaning.FAILURE
-            return _Meaning.VOID if row.is_trial else _Meaning.NOTHING
+            return _Meaning.VOID if row.report.is_trial else _Meaning.NOTHING
         if row.outcome == SKIPPED:
-            return _Meaning.VOID if row.is_trial and row.failure is not None else _Meaning.NOTHING
-        if row.only_measures or row.is_collateral:
+            return _Meaning.VOID if row.report.is_trial and row.failure is not None else _Meaning.NOTHING
+        if row.report.only_measures or row.is_collateral:
             return _Meaning.NOTHING
         if line is None:
-            return _Meaning.PASS if row.is_trial else _Meaning.OTHER_PASS
+            return _Meaning.PASS if row.report.is_trial else _Meaning.OTHER_PASS
         since = _midnight(line.since)
-        if (since and row.time < since <= time.time()) or (row.is_trial and row.xfail is None):
+        if (since and row.report.time < since <= time.time()) or (row.report.is_trial and row.xfail is None):
             return _Meaning.UNWAIVED_PASS
         if row.xfail == PASSED:
             return _Meaning.PASS
@@ -112,24 +124,24 @@ class EvidenceFilter:
         if self._git_knows(test, row):
             action = self._action_then(test, line, row)
             return {None: _Meaning.UNWAIVED_PASS, XFAIL: _Meaning.PASS}.get(action, _Meaning.OTHER_PASS)
-        was_waived = row.time >= min(waived_from, since + _DAY if since else inf, self._list_saved)
+        was_waived = row.report.time >= min(waived_from, since + _DAY if since else inf, self._list_saved)
         return _Meaning.PASS if was_waived and line.action == XFAIL else _Meaning.OTHER_PASS
 
-    def _is_anothers_fault(self, line: Entry | None, row: Row) -> bool:
-        failure = self._failure_of(row)
-        if row.is_collateral or (not row.is_trial and row.xfail is None and looks_like_outage(row.failed, row)):
+    def _is_anothers_fault(self, line: Entry | None, row: StoredResult) -> bool:
+        failure = row.failure
+        if row.is_collateral or (not row.report.is_trial and row.xfail is None and row.report.is_outage):
             return True
-        if failure is None or (line and line.match and line.match in failure.whole):
+        if failure is None or (line and line.match and is_named_by(line.match, failure)):
             return False
         return self._kind_of(failure) == INFRASTRUCTURE
 
-    def _git_knows(self, test: str, row: Row) -> bool:
+    def _git_knows(self, test: str, row: StoredResult) -> bool:
         committed = self._list_at("HEAD")
-        return bool(committed and committed.covering([test])) and self._code.includes(row.commit_sha) is not None
+        return bool(committed and committed.covering([test])) and self._code.includes(row.report.commit_sha) is not None
 
-    def _action_then(self, test: str, line: Entry, row: Row) -> str | None:
-        names = {None, line.platform, *with_groups(row.platforms.split(), self._project.config.platforms)}
-        then = self._list_at(row.commit_sha)
+    def _action_then(self, test: str, line: Entry, row: StoredResult) -> str | None:
+        names = {None, line.platform, *row.report.names(self._project.config.platforms)}
+        then = self._list_at(row.report.commit_sha)
         found = then.winner([test], names.__contains__) if then else None
         return found.action if found else None
 

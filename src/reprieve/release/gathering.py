@@ -1,68 +1,70 @@
-"""Where a line's tests have their evidence, and where they still need the line."""
+"""Putting a line's evidence together for `decision.decide`."""
 
-import sys
 import time
-from typing import NamedTuple
+from collections.abc import Collection, Mapping, Set
 
-from reprieve.evidence.release import Route
-from reprieve.machine import SYSTEMS
-from reprieve.project import Project
+from reprieve.release.decision import ByPlatform, LineDecision, LineEvidence, PlatformEvidence, decide
 from reprieve.release.ledger import Ledger
 from reprieve.source.answers import Presence
-from reprieve.source.index import SourceIndex
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.ids import id_key
-from reprieve.waivers.narrowing import platforms_left
 
 _RECENT_SECONDS = 30 * 86400
 
 
-class Need(NamedTuple):
-    freed: dict[str, Route]
-    scopes: frozenset[str | None]  # that the test's lines must have from now on
-    obstacle: str | None = None  # a platform that still fails, and that no scope can tell from a freed one
+def decide_here(
+    line: Entry,
+    ledger: Ledger,
+    is_clean: Mapping[str, bool],
+    collected: Collection[str],
+    may_split: Set[str] = frozenset(),
+) -> LineDecision:
+    """On a machine that has run trials, and has collected the line's tests.
+
+    `is_clean` has each test that relies on the line, and whether it has passed on this very code and not failed since.
+    """
+    label, names = ledger.machine.label, ledger.machine.names()
+    tests = {}
+    for test in is_clean:
+        known = _known_platforms(test, ledger)
+        known.setdefault(label, set()).update(names)
+        tests[test] = own = _evidence_on(known, test, line, ledger)
+        if not is_clean[test]:
+            own[label] = own[label]._replace(route=None)
+    has_proof = any(one.route for own in tests.values() for one in own.values())
+    absent = _absent_tests(line, collected, ledger) if has_proof else {}
+    return decide(LineEvidence(line, tests, absent, names, may_split), ledger.project.config.platforms)
 
 
-def need_of(test: str, line: Entry, ledger: Ledger, project: Project, *, is_clean_here: bool) -> Need:
-    here = ledger.machine.label
+def decide_from_history(line: Entry, ledger: Ledger, tests: Collection[str], untried: Collection[str]) -> LineDecision:
+    """On a machine that runs nothing, and so is no platform. `untried` are further tests, of which nothing is known."""
+    evidence: dict[str, ByPlatform] = {test: {} for test in untried}
+    evidence |= {test: _evidence_on(_known_platforms(test, ledger), test, line, ledger) for test in tests}
+    return decide(LineEvidence(line, evidence), ledger.project.config.platforms)
+
+
+def _known_platforms(test: str, ledger: Ledger) -> dict[str, set[str]]:
+    """Those that have run the test, and those whose stages would."""
     known = ledger.platforms(test)
-    for name, names in project.platforms_with(Entry(test)).items():
-        known[name] = known.get(name, set()) | names
-    known[here] = known.get(here, set()) | ledger.machine.names()
-    known = {name: names for name, names in known.items() if line.platform in (None, *names)}
-    standings = {name: ledger.standing(test, line, name) for name in known}
-    freed = {
-        name: one.route for name, one in standings.items() if one.route and name and (is_clean_here or name != here)
+    for platform, names in ledger.project.platforms_with(Entry(test)).items():
+        known.setdefault(platform, set()).update(names)
+    return known
+
+
+def _evidence_on(
+    platforms: Mapping[str, set[str]], test: str, line: Entry, ledger: Ledger
+) -> dict[str, PlatformEvidence]:
+    standings = {name: ledger.standing(test, line, name) for name in platforms}
+    return {
+        name: PlatformEvidence(platforms[name], one.route, one.fails_while_waived) for name, one in standings.items()
     }
-    unchanged = frozenset([line.platform])
-    if not freed:
-        return Need({}, unchanged)
-    names = set(freed).union(*(known[name] for name in freed))
-    left = set(platforms_left(line.platform, names, project.config.platforms))
-    for name in sorted(known.keys() - freed.keys()):
-        # Results under `linux`, or under no name, may well be from a freed machine that was not told its name.
-        is_vague = not name or name in names or (name == sys.platform and SYSTEMS.isdisjoint(names))
-        if not is_vague:
-            left.add(name)
-        elif standings[name].fails_while_waived:
-            return Need({}, unchanged, name or "an unnamed platform")
-    return Need({}, unchanged) if line.platform in left else Need(freed, frozenset(left))
 
 
-def with_other_tests(line: Entry, tests: list[str], ledger: Ledger, index: SourceIndex) -> set[str | None]:
-    """The scopes that keep the whole line, for its tests that have run lately and that pytest does not find here."""
+def _absent_tests(line: Entry, collected: Collection[str], ledger: Ledger) -> dict[str, ByPlatform]:
     # One that is plainly in the source, and was not selected by the line's -k or -m, is not the line's.
     not_its_own = (Presence.MISSING, Presence.EXISTS) if line.has_expression else (Presence.MISSING,)
-    others = sorted(set(ledger.tests_below(map(id_key, line.paths))) - set(tests))
-    others = [test for test in others if index.answer(test).state not in not_its_own]
+    others = sorted(set(ledger.tests_below(map(id_key, line.paths))) - set(collected))
+    others = [test for test in others if ledger.project.index.answer(test).state not in not_its_own]
     ledger.load(others)
-    scopes: set[str | None] = set()
-    for test in others:
-        for name, names in ledger.platforms(test, since=time.time() - _RECENT_SECONDS).items():
-            if line.platform not in (None, *names) or (standing := ledger.standing(test, line, name)).route:
-                continue
-            if name and name not in ledger.machine.names():
-                scopes.add(name)
-            elif standing.fails_while_waived:
-                scopes.add(line.platform)
-    return scopes
+    since = time.time() - _RECENT_SECONDS
+    return {test: _evidence_on(ledger.platforms(test, since), test, line, ledger) for test in others}

@@ -1,15 +1,15 @@
 """`reprieve verify`: run tests until the release rule can judge them, and free those that pass."""
 
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from reprieve.edits.bugs import tell_of_last_waivers
-from reprieve.edits.unwaive import known_groups
 from reprieve.errors import ReprieveError, place
-from reprieve.evidence.release import Health, ReleaseRule, Route
+from reprieve.evidence.release import Health, ReleaseRule
 from reprieve.machine import Machine
 from reprieve.project import Project
-from reprieve.release.gathering import need_of
+from reprieve.release.decision import LineDecision
+from reprieve.release.gathering import decide_here
 from reprieve.release.ledger import EMPTY_HISTORY, Ledger, Standing
 from reprieve.release.trials.readings import TrialRecord
 from reprieve.release.trials.schedule import Schedule, TrialOptions, refuse_too_many
@@ -24,85 +24,14 @@ from reprieve.waivers.matching import Matcher
 
 
 @dataclass
-class Release:
-    edit: Edit
-    is_applied: bool
-    notes: list[str] = field(default_factory=list)
-
-
-def release(
-    project: Project,
-    proven: Mapping[str, Route],
-    asked: list[Entry],
-    collection: Collection,
-    ledger: Ledger,
-    *,
-    apply: bool,
-) -> Release:
-    """Free the lines whose every test is proven on this machine. The file is read anew: trials take hours."""
-    # Working it out first also does any collecting before the lock is taken.
-    proposal = Release(Edit(load_waivers(project.config)), is_applied=False)
-    _propose(project, proposal, proven.keys(), asked, collection, ledger)
-    if not apply or not proposal.edit.removed:
-        return proposal
-    with editing(project.config) as edit:
-        applied = Release(edit, is_applied=True)
-        _propose(project, applied, proven.keys(), asked, collection, ledger)
-        freed = ((line, test) for line in edit.removed for test in collection[line].tests if test in proven)
-        ledger.add_releases((line, test, {ledger.machine.label: proven[test]}) for line, test in freed)
-    applied.notes += tell_of_last_waivers(project, edit, "With proof from trials, `reprieve verify`")
-    return applied
-
-
-def _propose(
-    project: Project,
-    into: Release,
-    proven: Set[str],
-    asked: list[Entry],
-    collection: Collection,
-    ledger: Ledger,
-) -> None:
-    document, machine = into.edit.document, ledger.machine
-    matcher = Matcher(document.entries, project.dialect)
-    lines = [line for line in _lines_concerned(document, matcher, proven, asked) if machine.is_on(line.platform)]
-    collection.load(lines)
-    for line in lines:
-        if proven.isdisjoint(collection[line].tests):
-            continue
-        if line.permanent:
-            into.notes.append(f"{place(document.path, line.line)} stays: it is marked permanent")
-            continue
-        unproven = [test for test in tests_relying_on(line, matcher, collection) if test not in proven]
-        if unproven:
-            into.notes.append(
-                f"{place(document.path, line.line)} stays: it also covers {counted(len(unproven), 'unproven test')},"
-                f" such as {unproven[0]}; `reprieve unwaive --narrow TEST` frees a part"
-            )
-            continue
-        own = proven & {*collection[line].tests}
-        needs = (need_of(test, line, ledger, project, is_clean_here=True) for test in own)
-        if obstacle := next(filter(None, (need.obstacle for need in needs)), None):
-            into.notes.append(f"{place(document.path, line.line)} stays: it still fails on {obstacle}")
-            continue
-        groups = known_groups(project, line, machine.names())
-        others = narrowing.platforms_left(line.platform, machine.names(), groups)
-        into.edit.narrow(line, narrowing.on_platforms(line, others))
-        if others:
-            into.notes.append(narrowing.warning(line, others))
-
-
-def _lines_concerned(document: Document, matcher: Matcher, proven: Set[str], asked: list[Entry]) -> list[Entry]:
-    covering = {line for test in proven for line in matcher.covering([test])}
-    named = {entry.test for entry in asked} if proven else set()
-    return [line for line in document.waivers if line in covering or line.test in named]
-
-
-@dataclass
 class Verification:
+    """What `verify` found, and did to the list."""
+
     rule: ReleaseRule
     records: list[TrialRecord]
     standings: dict[str, Standing]
-    release: Release | None = None  # None after an interruption
+    edit: Edit | None = None  # None after an interruption
+    is_applied: bool = False
     warnings: list[str] = field(default_factory=list)
 
     def verdict(self, record: TrialRecord) -> Health:
@@ -118,12 +47,12 @@ def verify(
     bug: str | None,
     site: TrialSite,
     rule: ReleaseRule,
-    plan: TrialOptions,
+    options: TrialOptions,
     *,
     apply: bool,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Verification:
-    refuse_too_many(plan.runs or rule.runs_needed)
+    refuse_too_many(options.runs or rule.runs_needed)
     machine, document = site.machine, load_waivers(project.config)
     document.refuse_conflicts()  # now, and not after hours of trials
     warnings = [str(bad) for bad in document.bad_lines]
@@ -150,15 +79,13 @@ def verify(
         for record in records.values():
             record.doubt = record.doubt or site.unserved(Entry(record.test))
             record.line = waiver_of(record.test, matcher, machine, collection)
-        schedule = Schedule(runner, list(records.values()), plan, ledger)
+        schedule = Schedule(runner, list(records.values()), options, ledger)
         is_whole = schedule.run(on_progress)
         ledger.load(records)
         standings = {test: ledger.standing(test, record.line) for test, record in records.items()}
         result = Verification(rule, list(records.values()), standings, warnings=warnings + schedule.warnings)
         if is_whole:
-            healthy = (test for test, record in records.items() if result.verdict(record) is Health.HEALTHY)
-            proven = {test: route for test in healthy if (route := standings[test].route)}
-            result.release = release(project, proven, [*targets, *lines], collection, ledger, apply=apply)
+            _release(result, [*targets, *lines], collection, ledger, apply=apply)
     result.warnings += machine.warnings + ([EMPTY_HISTORY] if ledger.was_empty else [])
     return result
 
@@ -187,3 +114,63 @@ def _tests_of(project: Project, target: Entry, collection: Collection) -> list[s
 def _hint(entry: Entry, collection: Collection) -> str:
     nearest = collection[entry].nearest
     return f"; did you mean {nearest}?" if nearest else ""
+
+
+def _release(result: Verification, asked: list[Entry], collection: Collection, ledger: Ledger, *, apply: bool) -> None:
+    """The file is read anew: trials take hours. Working the edit out first does any collecting before the lock."""
+    project = ledger.project
+    result.edit = Edit(load_waivers(project.config))
+    decisions = _decide(result, result.edit, asked, collection, ledger)
+    if apply and result.edit.removed:
+        with editing(project.config) as result.edit:
+            decisions = _decide(result, result.edit, asked, collection, ledger)
+            for line, decision in decisions.items():
+                ledger.add_releases(line, decision.freed)
+        result.is_applied = True
+        result.warnings += tell_of_last_waivers(project, result.edit, "With proof from trials, `reprieve verify`")
+    for line, decision in decisions.items():
+        if decision.replacement is None:
+            where = place(result.edit.document.path, line.line)
+            result.warnings.append(f"{where} stays: {_why_it_stays(line, decision)}")
+        elif decision.replacement:
+            result.warnings.append(narrowing.warning(line, sorted(map(str, decision.kept_on))))
+
+
+def _decide(
+    result: Verification, edit: Edit, asked: list[Entry], collection: Collection, ledger: Ledger
+) -> dict[Entry, LineDecision]:
+    """For the lines of the healthy tests. None is split into lines for single tests: that is left to `sweep`."""
+    verdicts = {record.test: result.verdict(record) for record in result.records}
+    healthy = {test for test, verdict in verdicts.items() if verdict is Health.HEALTHY}
+    matcher = Matcher(edit.document.entries, ledger.project.dialect)
+    concerned = {line.test for test in healthy for line in matcher.covering([test])} | {one.test for one in asked}
+    lines = [
+        one for one in edit.document.waivers if healthy and one.test in concerned and ledger.machine.is_on(one.platform)
+    ]
+    collection.load(lines)
+    decisions = {}
+    for line in lines:
+        if healthy.isdisjoint(collection[line].tests):
+            continue
+        # A line that only lies around others is judged by their tests.
+        tests = tests_relying_on(line, matcher, collection) or sorted(healthy.intersection(collection[line].tests))
+        ledger.load(set(tests) - verdicts.keys())
+        is_clean = {test: test in healthy for test in tests if test in verdicts}
+        is_clean |= {test: ledger.standing(test, line).is_confirmed for test in tests if test not in verdicts}
+        decision = decisions[line] = decide_here(line, ledger, is_clean, collection[line].ids)
+        if decision.replacement is not None:
+            edit.narrow(line, decision.replacement)
+    return decisions
+
+
+def _why_it_stays(line: Entry, decision: LineDecision) -> str:
+    if line.permanent:
+        return "it is marked permanent"
+    if decision.obstacles:
+        return f"it still fails on {min(decision.obstacles.values())}"
+    if unproven := [test for test, routes in decision.proven.items() if not routes]:
+        return (
+            f"it also covers {counted(len(unproven), 'unproven test')}, such as {unproven[0]};"
+            " `reprieve unwaive --narrow TEST` frees a part"
+        )
+    return "other tests or platforms of this line have no proof"

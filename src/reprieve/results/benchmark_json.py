@@ -8,8 +8,8 @@ from typing import IO
 
 from reprieve.errors import ReprieveError
 from reprieve.results.metrics import of_benchmark
-from reprieve.results.outcomes import Outcome
-from reprieve.results.report import Case, Report
+from reprieve.results.outcomes import Attempt, Outcome
+from reprieve.results.report import Report
 from reprieve.text import read_time
 
 MAX_BYTES = 256 * 1024 * 1024
@@ -34,8 +34,7 @@ def read_benchmark_json(file: IO[bytes], path: Path, id_of: Callable[[str], str]
         raise ReprieveError(f"not valid JSON: {error.msg}", path, error.lineno) from None
     except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
         raise ReprieveError(f"not pytest-benchmark's JSON ({error!r})", path) from None
-    cases: list[Case] = [(test, True, Outcome.PASSED, None, None, None) for test in metrics]
-    report = Report(path, iter(cases), hashlib.sha256(data).hexdigest(), time=time, host=host and str(host))
+    attempts = (Attempt(Outcome.PASSED, None, metrics=own, test=test) for test, own in metrics.items())
+    report = Report(path, attempts, hashlib.sha256(data).hexdigest(), time=time, host=host and str(host))
     report.is_identity_unique, report.only_measures = time is not None, True
-    report.metrics.update(metrics)
     return report

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from reprieve.results.failure_text import MASK
 from reprieve.results.kinds import CRASH, OUT_OF_MEMORY, root_cause
-from reprieve.results.metrics import BAD_METRIC, REGRESSION
+from reprieve.results.metrics import BAD_METRIC, REGRESSION, without_figures
 from reprieve.results.outcomes import Failure
 from reprieve.waivers.ids import split_parameters
 
@@ -60,7 +60,7 @@ def signature(test: str, failure: Failure, kind: str) -> str:
     if failure.timed_out:
         return "timeout"
     if failure.type in (REGRESSION, BAD_METRIC):
-        return f"{failure.type}: {'; '.join(sorted(_metric_troubles(failure)))}"
+        return f"{failure.type}: {'; '.join(sorted(without_figures(failure.message)))}"
     if kind == OUT_OF_MEMORY:  # what follows is the allocator's advice, which varies with its state
         line = re.split(r"\. [A-Z]", line)[0]
     says_little = not failure.message.strip() or _SAYS_LITTLE.match(failure.message.partition("\n")[0])
@@ -79,13 +79,6 @@ def way_of_failing(failure: Failure, kind: str) -> str:
     return " ".join(signature("", Failure(failure.type, failure.message, "", "", failure.timed_out), kind).split())
 
 
-def _metric_troubles(failure: Failure) -> list[str]:
-    """Each metric's name and what is wrong with it, less the figures. The digits in `p99` do not vary."""
-    return [
-        re.sub(r"( regressed)(?: by |: ).*|( is missing): .*", r"\1\2", line) for line in failure.message.split("\n")
-    ]
-
-
 def _gap(found: re.Match[str]) -> str:
     """A lone digit inside a word, as in `gsm8k` or `mat1`, is part of a name."""
     is_in_name = len(found[0]) == 1 and found.string[: found.start()][-1:].isalpha()
@@ -98,7 +91,7 @@ def match_text(failures: Sequence[Failure]) -> str | None:
     if not first.type:
         return None  # the report has only pytest's own wording, which the error itself does not hold
     if first.type in (REGRESSION, BAD_METRIC):
-        troubles = {trouble for failure in failures for trouble in _metric_troubles(failure)}
+        troubles = {trouble for failure in failures for trouble in without_figures(failure.message)}
         return f"{first.type}: {troubles.pop()}" if len(troubles) == 1 else first.type
     headline = f"{first.type}: " + first.message.partition("\n")[0][:_MAX_LINE]
     if first.message.startswith("assert ") or first.timed_out:  # all after the first word varies

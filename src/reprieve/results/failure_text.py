@@ -46,7 +46,7 @@ _clean_lines: set[str] = set()
 
 
 def failure_from_junit(kind: str, message: str, text: str) -> Failure:
-    message, text = _without_colour(_cut(message, MAX_MESSAGE * 4)), _without_colour(_cut(text, MAX_TEXT * 4))
+    message, text = without_colour(_cut(message, MAX_MESSAGE * 4)), without_colour(_cut(text, MAX_TEXT * 4))
     phase = "call"
     if message.startswith("failed on ") and (wrapped := _PHASE.fullmatch(message)):
         phase, message = wrapped.groups()
@@ -74,7 +74,7 @@ def fit_to_keep(failure: Failure) -> Failure:
 
 
 def fit_to_show(text: str) -> str:
-    return mask(_without_controls(_without_colour(text)))
+    return mask(_without_controls(without_colour(text)))
 
 
 def mask(text: str) -> str:
@@ -114,7 +114,7 @@ def _error_in(text: str) -> str:
     return (typed[-1:] or marked or [lines[-1] if lines[0].startswith("Traceback") else lines[0]])[0]
 
 
-def _without_colour(text: str) -> str:
+def without_colour(text: str) -> str:
     return _COLOUR.sub("", text) if "\x1b" in text or "#x1B" in text else text
 
 

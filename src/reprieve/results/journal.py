@@ -18,6 +18,8 @@ _DEATH = Failure("Crash", "the process died while this test was running")
 
 @dataclass
 class Journal:
+    """What one pytest process recorded."""
+
     session: dict[str, Any] = field(default_factory=dict)
     results: dict[str, Result] = field(default_factory=dict)
     collectors: dict[str, Attempt] = field(default_factory=dict)  # files and classes that gave no tests
@@ -26,6 +28,10 @@ class Journal:
     shared_teardowns: set[str] = field(default_factory=set)  # tests that ended a fixture which others used
     planned: dict[str, Any] = field(default_factory=dict)  # in a stage: what was reused, unknown, or given a limit
     exit_status: int | None = None  # None: pytest never reached its end
+
+    def attempts(self) -> list[Attempt]:
+        """In the order in which they began, which is what tells a culprit from its victims."""
+        return [*self.collectors.values(), *(self.results[test].attempts[index] for test, index in self.order)]
 
 
 def read_journal(path: str | os.PathLike[str]) -> Journal:
@@ -112,7 +118,7 @@ class _JournalBuilder:
         attempts = self._result(test).attempts
         self._open[test, worker] = len(attempts)
         self.journal.order.append((test, len(attempts)))
-        attempts.append(Attempt(Outcome.CRASHED, failure=_DEATH, worker=worker))  # until its end says otherwise
+        attempts.append(Attempt(Outcome.CRASHED, failure=_DEATH, worker=worker, test=test))  # until it ends
 
     def _result(self, test: str) -> Result:
         if test not in self.journal.results:
@@ -131,6 +137,7 @@ def _attempt(record: dict[str, Any]) -> Attempt:
         worker=record.get("worker"),
         protection=_text(record.get("waiver", {}).get("protection", "")),
         metrics=tuple(map(_metric, record.get("metrics", ()))),
+        test=record["test"],
     )
 
 

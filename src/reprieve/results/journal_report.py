@@ -1,11 +1,10 @@
 """A journal as a report."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 from reprieve.results.journal import Journal
 from reprieve.results.outcomes import FAILURES, Outcome
-from reprieve.results.report import Case, Report, exit_problem
+from reprieve.results.report import Report, exit_problem
 
 
 def as_report(journal: Journal, path: Path) -> Report:
@@ -14,8 +13,9 @@ def as_report(journal: Journal, path: Path) -> Report:
     gpus = (name for name in names if name.startswith("sm") and name[2:].isdigit())
     systems = (name for name in names if name in ("linux", "darwin", "win32"))
     time = session.get("time")
-    report = Report(
+    return Report(
         path,
+        (attempt for attempt in journal.attempts() if attempt.outcome is not Outcome.INTERRUPTED),
         identity=str(session.get("id") or sorted(session.items())),
         is_identity_unique="id" in session,
         time=time if isinstance(time, int | float) else None,
@@ -25,17 +25,6 @@ def as_report(journal: Journal, path: Path) -> Report:
         platforms=names,
         problem=_problem(journal),
     )
-    report.cases = _cases(journal, report)
-    return report
-
-
-def _cases(journal: Journal, report: Report) -> Iterator[Case]:
-    # In the order in which they ran: that is what tells a culprit from its victims.
-    attempts = [*journal.collectors.items(), *((test, journal.results[test].attempts[n]) for test, n in journal.order)]
-    for test, attempt in attempts:
-        if attempt.outcome is not Outcome.INTERRUPTED:
-            report.note_metrics(test, attempt.outcome, attempt.failure, attempt.metrics)
-            yield test, True, attempt.outcome, attempt.duration, attempt.failure, attempt.worker
 
 
 def _problem(journal: Journal) -> str | None:

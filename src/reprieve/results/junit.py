@@ -12,8 +12,8 @@ from typing import IO, Any
 from reprieve.errors import ReprieveError
 from reprieve.results.failure_text import failure_from_junit
 from reprieve.results.metrics import Metric, from_properties
-from reprieve.results.outcomes import Failure, Outcome
-from reprieve.results.report import Case, Report
+from reprieve.results.outcomes import Attempt, Failure, Outcome
+from reprieve.results.report import Report
 from reprieve.results.xml_stream import CaseStream
 from reprieve.text import counted, read_time
 
@@ -32,7 +32,7 @@ _BY_STATUS = {
 
 def read_junit(file: IO[bytes], path: Path, locate: Locator) -> Report:
     report = Report(path)
-    report.cases = _JunitReader(report, locate).cases(CaseStream(file, path))
+    report.attempts = _JunitReader(report, locate).cases(CaseStream(file, path))
     return report
 
 
@@ -44,10 +44,10 @@ class _JunitReader:
         self._is_pytest = False
         self._has_failure = False
 
-    def cases(self, stream: CaseStream) -> Iterator[Case]:
+    def cases(self, stream: CaseStream) -> Iterator[Attempt]:
         return chain.from_iterable(self._groups_of_cases(stream))
 
-    def _groups_of_cases(self, stream: CaseStream) -> Iterator[Iterable[Case]]:
+    def _groups_of_cases(self, stream: CaseStream) -> Iterator[Iterable[Attempt]]:
         suite = None
         prefix_of = lru_cache(maxsize=1024)(self._prefix)
         for batch in stream:
@@ -62,7 +62,10 @@ class _JunitReader:
                 classnames, names, times = stream.passes.pop(number)
                 prefixes, are_node_ids = zip(*map(prefix_of, classnames, repeat(None)), strict=True)
                 tests = map(add, prefixes, names) if all(are_node_ids) else map(_joined, prefixes, names)
-                yield zip(tests, are_node_ids, repeat(Outcome.PASSED), times, repeat(None), repeat(None))
+                yield (
+                    Attempt(Outcome.PASSED, time, test=test, is_node_id=is_id)
+                    for test, is_id, time in zip(tests, are_node_ids, times, strict=True)
+                )
             element = None  # lets the stream free the batch
         self._finish(stream)
 
@@ -85,19 +88,19 @@ class _JunitReader:
         holder = classname or self._suite_name
         return (f"{holder}." if holder else ""), False
 
-    def _attempts(self, element: Any, prefix: str, is_node_id: bool) -> Iterator[Case]:
+    def _attempts(self, element: Any, prefix: str, is_node_id: bool) -> Iterator[Attempt]:
         test, is_node_id = self._name(element, prefix, is_node_id)
         if not test:
             return
         if not len(element) and not element.get("status"):
-            yield test, is_node_id, Outcome.PASSED, seconds(element.get("time")), None, None
+            yield Attempt(Outcome.PASSED, seconds(element.get("time")), test=test, is_node_id=is_node_id)
             return
         children: dict[str, Any] = {}
         for child in element:
             tag = str(child.tag).rpartition("}")[2]
             children.setdefault(tag, child)
             if tag in _RETRIES:
-                yield test, is_node_id, Outcome.FAILED, None, _failure(child), None
+                yield Attempt(Outcome.FAILED, None, _failure(child), test=test, is_node_id=is_node_id)
         outcome, failure = _BY_STATUS.get(element.get("status", "").lower(), Outcome.PASSED), None
         if (problem := children.get("failure", children.get("error"))) is not None:
             outcome, failure = Outcome.FAILED if "failure" in children else Outcome.ERROR, _failure(problem)
@@ -106,8 +109,8 @@ class _JunitReader:
         elif outcome in (Outcome.FAILED, Outcome.ERROR):
             failure = Failure("", "")
         self._has_failure |= failure is not None or not _RETRIES.isdisjoint(children)
-        self._report.note_metrics(test, outcome, failure, _metrics(element) if "properties" in children else ())
-        yield test, is_node_id, outcome, seconds(element.get("time")), failure, None
+        metrics = _metrics(element) if "properties" in children else ()
+        yield Attempt(outcome, seconds(element.get("time")), failure, metrics=metrics, test=test, is_node_id=is_node_id)
 
     def _name(self, element: Any, prefix: str, is_node_id: bool) -> tuple[str | None, bool]:
         name, classname = element.get("name"), element.get("classname")

@@ -21,7 +21,7 @@ def write_junit(
     suite = etree.Element("testsuite", name="pytest")
     etree.SubElement(etree.SubElement(suite, "properties"), "property", name="stage", value=stage)
     for result in results:
-        _add_attempts(_add_case(suite, result.test, sum(one.duration for one in result.attempts)), result)
+        _add_attempts(_add_case(suite, result.test, result.seconds), result)
     for test, (outcome, pipeline) in reused.items():
         case = _add_case(suite, test, 0)
         etree.SubElement(etree.SubElement(case, "properties"), "property", name="reused", value=str(pipeline))

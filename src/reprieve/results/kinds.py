@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
 
 from reprieve.config.settings import KindRule
 from reprieve.results.metrics import BAD_METRIC, REGRESSION
@@ -128,20 +127,6 @@ def root_cause(failure: Failure) -> str | None:
     return errors[-1] if errors else None
 
 
-class Counts(Protocol):
-    @property
-    def passed(self) -> int: ...
-    @property
-    def failed(self) -> int: ...
-    @property
-    def flaky(self) -> int: ...
-
-
-class Tallied(NamedTuple):
-    passed: int
-    failed: int
-    flaky: int
-
-
-def looks_like_outage(failed: int, report: Counts, least: int = 2 * OUTAGE_TESTS) -> bool:
-    return failed >= least and failed >= OUTAGE_SHARE * (report.passed + report.flaky + report.failed)
+def looks_like_outage(failed: int, ran: int, least: int = 2 * OUTAGE_TESTS) -> bool:
+    """Whether so many tests failed that the machine is the likelier cause."""
+    return failed >= least and failed >= OUTAGE_SHARE * ran

@@ -1,6 +1,7 @@
 """A figure that a test measured, and the JUnit properties that carry it."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -61,6 +62,21 @@ def as_properties(metric: Metric) -> Iterator[tuple[str, str]]:
 
 def of_benchmark(median: object) -> Metric:
     return read_metric(f"{BENCHMARK}median", median, "s", LOWER)
+
+
+# A failure from the gate has one line for each metric. Reports, the history and waivers' `match` hold it only as text,
+# so these three functions are a stored format.
+def regression_line(name: str, loss: float | None, figures: str) -> str:
+    return f"{name} regressed: {figures}" if loss is None else f"{name} regressed by {loss:.1%}: {figures}"
+
+
+def missing_line(name: str) -> str:
+    return f"{name} is missing: the main branch gates it, and this run did not record it"
+
+
+def without_figures(message: str) -> list[str]:
+    """Each line's metric and what is wrong with it, which is all that stays the same from run to run."""
+    return [re.sub(r"( regressed)(?: by |: ).*|( is missing): .*", r"\1\2", line) for line in message.split("\n")]
 
 
 def _read_number(value: object) -> tuple[float | None, str | None]:

@@ -1,4 +1,4 @@
-"""How one test ended."""
+"""How one test ended. Every report, trial and stage is a sequence of `Attempt`s until the history stores it."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -7,6 +7,8 @@ from reprieve.results.metrics import Metric
 
 
 class Outcome(StrEnum):
+    """How an attempt ended. The last two are only ever said of a whole test."""
+
     PASSED = "passed"
     FAILED = "failed"
     ERROR = "error"  # in set-up, tear-down or collection
@@ -25,6 +27,8 @@ FAILURES = frozenset({Outcome.FAILED, Outcome.ERROR, Outcome.CRASHED})
 
 @dataclass(frozen=True)
 class Failure:
+    """An error, as text."""
+
     type: str
     message: str
     text: str = ""
@@ -44,18 +48,29 @@ class Failure:
 
 @dataclass(frozen=True)
 class Attempt:
+    """One execution of one test. A retry is another."""
+
     outcome: Outcome
-    duration: float = 0.0
+    duration: float | None = 0.0  # only JUnit XML can leave it out
     failure: Failure | None = None
     reason: str | None = None  # why it was skipped or expected to fail
     waived: bool = False
-    worker: str | None = None
+    worker: str | None = None  # its process, where a run has several
     protection: str = ""  # that its waiver gave it
     metrics: tuple[Metric, ...] = ()
+    test: str = ""
+    is_node_id: bool = True  # False for a test that is not pytest's
+    variant: str = ""  # the options of its entry, since one stage may run a test with several
+
+    @property
+    def name_in_stage(self) -> str:
+        return self.test + self.variant
 
 
 @dataclass
 class Result:
+    """All the attempts at one test in one run."""
+
     test: str
     attempts: list[Attempt] = field(default_factory=list)
 
@@ -67,6 +82,10 @@ class Result:
         if last in PASSES and any(attempt.outcome in FAILURES for attempt in self.attempts):
             return Outcome.FLAKY
         return last
+
+    @property
+    def seconds(self) -> float:
+        return sum(attempt.duration or 0 for attempt in self.attempts)
 
     @property
     def failure(self) -> Failure | None:

@@ -50,8 +50,7 @@ class Trial:
         """Whether the process died, or exited with a failure that no test or file accounts for."""
         if self.ending.timed_out or self.journal.exit_status is None:
             return True
-        attempts = [one for result in self.journal.results.values() for one in result.attempts]
-        has_failure = any(one.outcome in FAILURES for one in (*attempts, *self.journal.collectors.values()))
+        has_failure = any(one.outcome in FAILURES for one in self.journal.attempts())
         return self.ending.code not in ((0, 1, 2, _NO_TESTS) if has_failure else (0, _NO_TESTS))
 
     def last_words(self) -> str:

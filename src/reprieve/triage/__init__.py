@@ -63,7 +63,7 @@ def triage(project: Project, request: TriageRequest) -> Triage:
         kinds = Kinds(project.config.triage.kinds)
         found = {report: histories[-1].errors_in(report) for report in reports}
         groups = group_errors(found, kinds, find_outages=request.find_outages)
-        past = FailureHistory(histories, reports, kinds, project.config.mains, project.config.folder)
+        past = FailureHistory(histories, reports, kinds, project.main, project.config.folder)
         cover = ListCover(project, request.waivers or load_waivers(project.config, missing_ok=True))
         probation = Probation(project, database, kinds)
         for group in groups:

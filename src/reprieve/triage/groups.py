@@ -109,7 +109,7 @@ def _outages(failures: dict[StoredReport, list[FailedAttempt]], kinds: Kinds) ->
     for report, errors in failures.items():
         own = Counter(kinds.of(error.failure) in _WRONG_ANSWERS for error in errors if error.culprit is None)
         # A handful of wrong answers is more likely a run of only the failing tests.
-        if looks_like_outage(own.total(), report) or looks_like_outage(own[False], report, OUTAGE_TESTS):
+        if looks_like_outage(own.total(), report.ran) or looks_like_outage(own[False], report.ran, OUTAGE_TESTS):
             found.add(report)
     is_everywhere = len(found) == len(failures) and len({report.host for report in found}) > 1
     if len(found) < len(failures):

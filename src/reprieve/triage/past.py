@@ -7,10 +7,11 @@ from itertools import pairwise, takewhile
 from pathlib import Path
 
 from reprieve.git import ask_git
-from reprieve.history.queries import FailedAttempt, History, PastResult, StoredReport
+from reprieve.history.main_branch import MainBranch
+from reprieve.history.queries import FailedAttempt, History, StoredReport, StoredResult
 from reprieve.history.schema import FAILED, FLAKY, PASSED, SKIPPED
 from reprieve.results.causes import signature
-from reprieve.results.kinds import INFRASTRUCTURE, Kinds, looks_like_outage
+from reprieve.results.kinds import INFRASTRUCTURE, Kinds
 from reprieve.triage.groups import FailureStatus, cause_of
 
 _STEADY = 3  # failures in a row that make a flaky test a failing one
@@ -22,13 +23,13 @@ class FailureHistory:
         histories: Sequence[History],
         current: Sequence[StoredReport],
         kinds: Kinds,
-        main_branches: tuple[str, ...],
+        main: MainBranch,
         folder: Path,
     ) -> None:
         self._histories = histories
         self._current = {report.identity for report in current}
         self._kinds = kinds
-        self._main_branches = main_branches
+        self._main = main
         self._folder = folder
         self._evidence = cache(self._read_evidence)
         self._was_reverted = cache(self._ask_if_reverted)
@@ -43,7 +44,7 @@ class FailureHistory:
             and past.report.time <= report.time
             and (past.report.platform == report.platform or not (past.report.platform and report.platform))
         ]
-        on_main = [(past, why) for past, why in earlier if past.report.branch in self._main_branches]
+        on_main = [(past, why) for past, why in earlier if self._main.has(past.report)]
         is_same = [past.outcome == FAILED and why == cause for past, why in on_main]
         streak = len(is_same) - max((index + 1 for index, same in enumerate(is_same) if not same), default=0)
         passes = [past for past, _ in on_main[: len(on_main) - streak] if past.outcome != FAILED]
@@ -61,7 +62,7 @@ class FailureHistory:
         return any(outcome == PASSED for platform, outcome in latest.items() if platform and platform not in failing)
 
     def _is_flaky(
-        self, report: StoredReport, cause: str, earlier: list[tuple[PastResult, str | None]], is_same: list[bool]
+        self, report: StoredReport, cause: str, earlier: list[tuple[StoredResult, str | None]], is_same: list[bool]
     ) -> bool:
         # One spell of failures and then passes is a break and its fix, or a change and its revert.
         if sum(same and not following for same, following in pairwise(is_same)) > 1:
@@ -69,8 +70,9 @@ class FailureHistory:
         passed, failed = set(), {None if report.is_dirty else report.commit_sha}
         for past, why in earlier:
             where = past.report
-            if where.branch not in self._main_branches and where.commit_sha != report.commit_sha:
-                continue  # another branch's trouble is its own
+            is_this_code = where.commit_sha == report.commit_sha and (report.is_dirty or not where.is_dirty)
+            if not self._main.has(where) and not is_this_code:
+                continue  # the trouble of another branch, or of an uncommitted edit, is its own
             if past.outcome == FLAKY and why in (None, cause):
                 return True
             if not where.is_dirty and past.outcome == PASSED:
@@ -79,21 +81,16 @@ class FailureHistory:
                 failed.add(where.commit_sha)
         return bool(passed & failed - {None})
 
-    def _read_evidence(self, test: str) -> list[tuple[PastResult, str | None]]:
+    def _read_evidence(self, test: str) -> list[tuple[StoredResult, str | None]]:
         """The results that say something about the test itself, each with its cause."""
+        kind_of = cache(self._kinds.of)
+        cause_in = cache(lambda failure: failure and signature(test, failure, kind_of(failure)))
         found = []
-        for history in self._histories:
-            causes: dict[int | None, tuple[str | None, str | None]] = {None: (None, None)}
-            for past in history.recent(test):
-                if past.outcome == SKIPPED or past.is_collateral:
-                    continue
-                if past.failure not in causes and (failure := history.failure(past.failure)):
-                    kind = self._kinds.of(failure)
-                    causes[past.failure] = kind, signature(test, failure, kind)
-                past_kind, cause = causes.get(past.failure, (None, None))
-                is_outage = past.outcome == FAILED and looks_like_outage(past.report.failed, past.report)
-                if past_kind != INFRASTRUCTURE and not is_outage:
-                    found.append((past, cause))
+        for past in (result for history in self._histories for result in history.recent(test)):
+            is_the_machines = past.failure and kind_of(past.failure) == INFRASTRUCTURE
+            is_outage = past.outcome == FAILED and past.report.is_outage
+            if not (past.outcome == SKIPPED or past.is_collateral or is_the_machines or is_outage):
+                found.append((past, cause_in(past.failure)))
         return sorted(found, key=lambda pair: pair[0].report.time)
 
     def _ask_if_reverted(self, good: str | None, bad: str | None, last_seen: str | None) -> bool:
@@ -105,7 +102,10 @@ class FailureHistory:
         return not set(suspects).isdisjoint(re.findall(r"This reverts commit ([0-9a-f]+)", messages))
 
 
-def _first_bad_on_branch(report: StoredReport, cause: str, earlier: list[tuple[PastResult, str | None]]) -> str | None:
+def _first_bad_on_branch(
+    report: StoredReport, cause: str, earlier: list[tuple[StoredResult, str | None]]
+) -> str | None:
     own = [(past, why) for past, why in reversed(earlier) if report.branch and past.report.branch == report.branch]
+    own = [pair for pair in own if report.is_dirty or not pair[0].report.is_dirty]
     spell = list(takewhile(lambda pair: pair[0].outcome == FAILED and pair[1] == cause, own))
     return (spell[-1][0].report if spell else report).commit_sha

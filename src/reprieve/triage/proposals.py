@@ -8,18 +8,16 @@ from pathlib import Path
 
 from reprieve.edits.waive import WaiverTerms
 from reprieve.git import ask_git
-from reprieve.history.queries import FailedAttempt, StoredReport
-from reprieve.machine import with_groups
+from reprieve.history.queries import FailedAttempt
 from reprieve.project import Project
 from reprieve.results.causes import match_text
-from reprieve.results.kinds import CRASH, INFRASTRUCTURE, Kinds
-from reprieve.results.metrics import BAD_METRIC, REGRESSION
-from reprieve.results.outcomes import Failure
+from reprieve.results.forgiveness import forgives
+from reprieve.results.kinds import INFRASTRUCTURE, Kinds
 from reprieve.suite.owners import Owners
 from reprieve.triage.groups import Group
 from reprieve.triage.past import FailureHistory
 from reprieve.waivers.document import Document
-from reprieve.waivers.entry import SKIP, XFAIL, Entry
+from reprieve.waivers.entry import SKIP, Entry
 from reprieve.waivers.ids import holds, id_key
 from reprieve.waivers.matching import Matcher
 
@@ -40,22 +38,10 @@ class ListCover:
         self.keys = {entry.key for entry in document.entries}
         self._groups = project.config.platforms
         self._matcher = Matcher(document.entries, project.dialect)
-        self._kinds = Kinds()
 
     def __call__(self, error: FailedAttempt) -> bool:
-        return error.is_node_id and self.covers(error.test, error.report, error.failure)
-
-    def covers(self, test: str, report: StoredReport, failure: Failure) -> bool:
-        names = {None, *with_groups(report.platforms.split(), self._groups)}
-        # What a -k or -m selects is unknown here, and in doubt a failure stays red.
-        line = self._matcher.winner([test], names.__contains__, lambda entry: not entry.has_expression)
-        if line is None or line.action != XFAIL:
-            return line is not None and line.action == SKIP
-        is_death = failure.type in ("Crash", "") and self._kinds.of(failure) == CRASH
-        # A waiver for one metric excuses no other.
-        parts = failure.message.split("\n") if failure.type in (REGRESSION, BAD_METRIC) else [failure.message]
-        is_matched = all((line.match or "") in Failure(failure.type, part).whole for part in parts)
-        return not failure.timed_out and not is_death and is_matched
+        line = self._matcher.sure_winner(error.test, error.report.names(self._groups))
+        return error.is_node_id and forgives(line, error.failure)
 
 
 def propose(

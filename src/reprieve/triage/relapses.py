@@ -11,6 +11,7 @@ from reprieve.history.evidence import releases_of
 from reprieve.history.queries import FailedAttempt, History
 from reprieve.project import Project
 from reprieve.results.causes import way_of_failing
+from reprieve.results.forgiveness import is_named_by
 from reprieve.results.kinds import Kinds
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.fields import FIELDS, free_text, write_fields
@@ -37,7 +38,8 @@ class Probation:
     def relapse(self, error: FailedAttempt) -> Relapse | None:
         way = way_of_failing(error.failure, self._kinds.of(error.failure))
         for line, released, ways in self._former_waivers(error):
-            if line.match in error.failure.whole if line.match else way in ways:
+            is_the_old_way = is_named_by(line.match, error.failure) if line.match else way in ways
+            if is_the_old_way:
                 return Relapse(error.test, released, self._to_restore(line, error))
         return None
 
@@ -71,9 +73,8 @@ class Probation:
             return set()
         earlier = [past for past in self._history.recent(error.test) if past.report.time < error.report.time]
         end = max((index for index, past in enumerate(earlier) if past.failure is None), default=len(earlier))
-        digests = {past.failure for past in earlier[:end] if date.fromtimestamp(past.report.time) <= day}
-        failures = filter(None, map(self._history.failure, digests))
-        return {way_of_failing(failure, self._kinds.of(failure)) for failure in failures}
+        failures = {past.failure for past in earlier[:end] if date.fromtimestamp(past.report.time) <= day}
+        return {way_of_failing(failure, self._kinds.of(failure)) for failure in failures if failure}
 
     def _to_restore(self, line: Entry, error: FailedAttempt) -> Entry:
         """For this test only, dated today so that its evidence begins anew, and without a date that is past."""

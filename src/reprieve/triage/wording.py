@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 
 from reprieve.markdown import code, fenced
-from reprieve.perf.findings import IF_INTENDED
 from reprieve.results.kinds import OF_THE_GATE
 from reprieve.text import capped, counted
 from reprieve.triage import Triage
@@ -95,8 +94,9 @@ def _title(group: Group) -> str:
 
 
 def _ways_to_accept(group: Group) -> list[str]:
-    lines = (line for error in group.errors for line in error.failure.text.split("\n"))
-    return _some([line for line in lines if line.startswith(IF_INTENDED)]) if group.kind in OF_THE_GATE.values() else []
+    """The text of a failure from the gate is its message, and then the commands that accept it."""
+    failures = [error.failure for error in group.errors if error.failure.type in OF_THE_GATE]
+    return _some([line for one in failures for line in one.text.split("\n") if line not in one.message])
 
 
 def _relapse(relapse: Relapse) -> str:

@@ -1,6 +1,6 @@
 """Which lines cover a test, and which of them wins."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from fnmatch import fnmatchcase
 from functools import cached_property
 
@@ -55,6 +55,10 @@ class Matcher:
         self, spellings: Sequence[str], is_on: Callable[[str | None], bool], selects: Filter | None = None
     ) -> Entry | None:
         return next((entry for entry in self.covering(spellings, selects) if is_on(entry.platform)), None)
+
+    def sure_winner(self, test: str, platforms: Set[str]) -> Entry | None:
+        """For a result from elsewhere. What a -k or -m selects is unknown there, so such a line is not counted on."""
+        return self.winner([test], {None, *platforms}.__contains__, lambda entry: not entry.has_expression)
 
     def names_worth_a_look(self, holder: str) -> set[str] | None:
         """The tests of a file or class that lines name; None if a line may cover all of them."""

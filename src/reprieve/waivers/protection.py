@@ -16,5 +16,7 @@ def is_weaker(new: str, old: str) -> bool:
     return old == SKIP or not new or new.removeprefix(f"{XFAIL} ") not in old.removeprefix(f"{XFAIL} ")
 
 
-def forgives(shield: str, failure: str) -> bool:
-    return shield == SKIP or (bool(shield) and shield.removeprefix(f"{XFAIL} ") in failure)
+def line_giving(shield: str) -> Entry | None:
+    """A line with that protection, for results that have stored only this much of theirs."""
+    action, _, match = shield.partition(" ")
+    return Entry("", action, match=match or None) if shield else None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from reprieve.dashboard.timeline import DailyCount
-from reprieve.perf.findings import amount
+from reprieve.perf.gate import amount
 from reprieve.perf.trends import Chart
 
 

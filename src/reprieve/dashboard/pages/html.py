@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from reprieve.dashboard.pages import charts
 from reprieve.history.browsing import ResultRow
-from reprieve.perf.findings import amount
+from reprieve.perf.gate import amount
 from reprieve.text import counted
 
 _MOST_COMMITS = 40

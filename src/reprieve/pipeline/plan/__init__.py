@@ -86,9 +86,8 @@ def make_plan(project: Project, request: PlanRequest) -> Plan:
         suite.stages, flags, project.config.platforms, after_merge=request.after_merge, build=request.build_number
     )
     selection.select([] if request.after_merge else change.paths, project.config.paths)
-    plan = Plan(
-        request, change.waivers, [], selection.overrides, needs_check=change.touches_list or flags.stage_list == ()
-    )
+    overrides = [f"{cause} overrides {flag}" for cause, flag in selection.overrides]
+    plan = Plan(request, change.waivers, [], overrides, needs_check=change.touches_list or flags.stage_list == ())
     why = selection.why
     if change.touches_list and not request.after_merge:
         plan.freed = list(FreedLineFinder(project, splitter, list(change.before), change.waivers.entries).find())

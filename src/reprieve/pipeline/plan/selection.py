@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import partial
+from typing import NamedTuple
 
 from reprieve.config.settings import PathRules
 from reprieve.errors import ReprieveError
@@ -15,12 +16,24 @@ _KEPT_WITH = {"pytorch": {"triton"}}  # Triton's stages serve PyTorch's models
 _MOST_NAMES = 8
 
 
+class _Cause(NamedTuple):
+    """Why a stage is put in or taken out."""
+
+    words: str
+    is_flag: bool = False  # only what the user typed can be said to be overridden
+
+
+_flag = partial(_Cause, is_flag=True)
+
+
 class StageSelector:
+    """Applies the flags and the changed paths in order, and keeps the reasons."""
+
     def __init__(
         self, stages: list[Stage], flags: Flags, groups: Groups, *, after_merge: bool, build: int | None
     ) -> None:
         self.why: dict[str, list[str]] = {}
-        self.overrides: list[str] = []
+        self.overrides: dict[tuple[str, str], None] = {}  # each is a cause, and the flag that it reverses
         self._stages = stages
         self._flags = flags
         self._groups = groups
@@ -30,25 +43,29 @@ class StageSelector:
 
     def select(self, changed: Sequence[str], rules: PathRules) -> None:
         flags = self._flags
-        self._add(lambda stage: not (stage.multi_gpu or stage.post_merge or stage.on_demand), "it runs on every change")
+        self._add(
+            lambda stage: not (stage.multi_gpu or stage.post_merge or stage.on_demand),
+            _Cause("it runs on every change"),
+        )
         self._add_for_paths(changed, rules)
         if flags.post_merge or self._after_merge:
             cause = "--post-merge" if flags.post_merge else "--after-merge"
-            self._add(lambda stage: _is_multi(stage) or self._is_post(stage), cause)
+            self._add(lambda stage: _is_multi(stage) or self._is_post(stage), _flag(cause))
         if flags.skip_test:
-            self._replace(lambda stage: stage.docs or stage.sanity, "--skip-test")
+            self._replace(lambda stage: stage.docs or stage.sanity, _flag("--skip-test"))
         if flags.add_multi_gpu_test:
-            self._add(_is_multi, "--add-multi-gpu-test")
+            self._add(_is_multi, _flag("--add-multi-gpu-test"))
         if flags.only_multi_gpu_test:
             is_post = flags.post_merge or self._after_merge
             self._replace(
-                lambda one: one.multi_gpu and self._is_post(one) if is_post else _is_multi(one), "--only-multi-gpu-test"
+                lambda one: one.multi_gpu and self._is_post(one) if is_post else _is_multi(one),
+                _flag("--only-multi-gpu-test"),
             )
         if flags.disable_multi_gpu_test:
-            self._drop(_is_multi, "--disable-multi-gpu-test")
+            self._drop(_is_multi, _flag("--disable-multi-gpu-test"))
         self._filter()
         self._drop_for_paths(changed, rules)
-        self._drop(lambda stage: stage.on_demand, "")
+        self._drop(lambda stage: stage.on_demand, None)
         self._take_named()
 
     def _is_post(self, stage: Stage) -> bool:
@@ -58,10 +75,10 @@ class StageSelector:
 
     def _add_for_paths(self, changed: Sequence[str], rules: PathRules) -> None:
         if path := next((path for path in changed if any(part in path for part in rules.multi_gpu)), None):
-            self._add(_is_multi, f"{path} changed")
+            self._add(_is_multi, _Cause(f"{path} changed"))
         for tag, places in rules.tags.items():
             if path := next((path for path in changed if _is_in(path, places)), None):
-                self._add(partial(self._has_tag, tag), f"{path} changed")
+                self._add(partial(self._has_tag, tag), _Cause(f"{path} changed"))
 
     def _has_tag(self, tag: str, stage: Stage) -> bool:
         return f"-{tag.strip('-')}-" in f"-{'-'.join(stage.tags)}-" and (not stage.post_merge or self._is_post(stage))
@@ -70,11 +87,11 @@ class StageSelector:
         if not changed:
             return
         if all(_is_in(path, rules.docs) for path in changed):
-            self._replace(lambda stage: stage.docs, "a change to docs only")
+            self._replace(lambda stage: stage.docs, _Cause("a change to docs only"))
         elif self._flags.test_backend is None:
             groups = (name for name, places in rules.backends.items() if all(_is_in(path, places) for path in changed))
             if backend := next(groups, "").lower():
-                self._keep_backends({backend, *_KEPT_WITH.get(backend, ())}, f"a change to {backend} only")
+                self._keep_backends({backend, *_KEPT_WITH.get(backend, ())}, _Cause(f"a change to {backend} only"))
 
     def _filter(self) -> None:
         flags = self._flags
@@ -83,14 +100,14 @@ class StageSelector:
             known = platforms | {group for group in self._groups if members(group, self._groups) & platforms}
             _refuse_unknown("--gpu-type", "platform", flags.gpu_type, known)
             wanted = {name for one in flags.gpu_type for name in members(one, self._groups)}
-            self._drop(lambda stage: stage.platform not in wanted, "--gpu-type")
+            self._drop(lambda stage: stage.platform not in wanted, _flag("--gpu-type"))
         if flags.test_backend is not None:
             backends = {backend.lower() for backend in flags.test_backend}
             known = {*BACKENDS, *(stage.backend for stage in self._stages if stage.backend)}
             _refuse_unknown("--test-backend", "backend", sorted(backends), known)
-            self._keep_backends(backends, "--test-backend")
+            self._keep_backends(backends, _flag("--test-backend"))
 
-    def _keep_backends(self, backends: set[str], cause: str) -> None:
+    def _keep_backends(self, backends: set[str], cause: _Cause) -> None:
         self._drop(lambda stage: stage.backend not in (None, "generic", *backends), cause)
 
     def _take_named(self) -> None:
@@ -98,32 +115,32 @@ class StageSelector:
         if flags.stage_list is not None:
             listed = stages_named(self._stages, flags.stage_list, "--stage-list")
             earlier = [*flags.selecting, *flags.given("post_merge")]
-            self.overrides = [
-                f"--stage-list overrides {one}" for one in earlier if one not in ("--stage-list", "--extra-stage")
-            ]
+            self.overrides = {
+                ("--stage-list", one): None for one in earlier if one not in ("--stage-list", "--extra-stage")
+            }
             self.why, self._last_flag = {name: ["--stage-list"] for name in listed}, {}
         extra = stages_named(self._stages, flags.extra_stage or (), "--extra-stage")
-        self._add(lambda stage: stage.name in extra, "--extra-stage")
+        self._add(lambda stage: stage.name in extra, _flag("--extra-stage"))
 
-    def _add(self, is_wanted: Callable[[Stage], bool], cause: str) -> None:
+    def _add(self, is_wanted: Callable[[Stage], bool], cause: _Cause) -> None:
         for stage in filter(is_wanted, self._stages):
             self._note(stage, cause, is_reversal=stage.name not in self.why)
-            self.why.setdefault(stage.name, []).append(cause)
+            self.why.setdefault(stage.name, []).append(cause.words)
 
-    def _drop(self, is_unwanted: Callable[[Stage], bool], cause: str) -> None:
+    def _drop(self, is_unwanted: Callable[[Stage], bool], cause: _Cause | None) -> None:
         for stage in filter(is_unwanted, self._stages):
             self._note(stage, cause, is_reversal=self.why.pop(stage.name, None) is not None)
 
-    def _replace(self, is_wanted: Callable[[Stage], bool], cause: str) -> None:
+    def _replace(self, is_wanted: Callable[[Stage], bool], cause: _Cause) -> None:
         self._drop(lambda stage: not is_wanted(stage), cause)
         self._add(is_wanted, cause)
 
-    def _note(self, stage: Stage, cause: str, *, is_reversal: bool) -> None:
+    def _note(self, stage: Stage, cause: _Cause | None, *, is_reversal: bool) -> None:
         earlier = self._last_flag.get(stage.name)
-        if is_reversal and cause and earlier and (words := f"{cause} overrides {earlier}") not in self.overrides:
-            self.overrides.append(words)
-        if cause.startswith("--"):
-            self._last_flag[stage.name] = cause
+        if cause and earlier and is_reversal:
+            self.overrides[cause.words, earlier] = None
+        if cause and cause.is_flag:
+            self._last_flag[stage.name] = cause.words
 
 
 def stages_named(stages: list[Stage], patterns: Iterable[str], flag: str) -> set[str]:

@@ -77,7 +77,7 @@ class Execution:
             output.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise ReprieveError(f"cannot be created: {error.strerror}", output) from None
-        self._setting = StageContext(
+        self._context = StageContext(
             project,
             runner,
             self._flags,
@@ -137,9 +137,9 @@ class Execution:
     def _build(self) -> str | None:
         if not self._project.config.builds or not self._plan.needs_build:
             return None
-        setting, may_reuse = self._setting, not self._flags.disable_reuse_test
+        context, may_reuse = self._context, not self._flags.disable_reuse_test
         self._pipeline.builds = run_builds(
-            self._project, setting.runner, setting.folder, self._follower, may_reuse=may_reuse
+            self._project, context.runner, context.folder, self._follower, may_reuse=may_reuse
         )
         bad = next((one for one in self._pipeline.builds if one.state not in DONE), None)
         return f"the build {bad.name} did not pass" if bad else None
@@ -166,17 +166,17 @@ class Execution:
         runs = []
         for result in stages:
             usable = self._reusable.tests(result.planned, partial(self._unwaived.is_enough, result.planned.stage))
-            usable = {test: one for test, one in usable.items() if one[0] != REGRESSED}
+            usable = {test: one for test, one in usable.items() if one.outcome != REGRESSED}
             if self._settle(result, usable, obstacle):
                 self._finish(result)
             else:
-                runs.append(StageRun(self._setting, result, usable))
-        with ThreadPoolExecutor(self._setting.runner.jobs) as threads:
+                runs.append(StageRun(self._context, result, usable))
+        with ThreadPoolExecutor(self._context.runner.jobs) as threads:
             running = {threads.submit(self._run_stage, run): run for run in runs}
             try:
                 self._wait(running)
             except BaseException:
-                self._setting.cancel.set()
+                self._context.cancel.set()
                 _whatever_comes(partial(self._wait, running))  # what has finished is worth keeping
                 raise
 
@@ -224,7 +224,7 @@ class Execution:
     def _run_stage(self, run: StageRun) -> None:
         run.run()
         if run.result.state is StageState.FAILED and self._fails_fast:
-            self._setting.cancel.set()  # here, or this thread would start the next stage first
+            self._context.cancel.set()  # here, or this thread would start the next stage first
 
     def _wait(self, running: dict[Future[None], StageRun]) -> None:
         while running:
@@ -244,9 +244,9 @@ class Execution:
         planned, number = result.planned, self._pipeline.id
         keys = self._known.family_key(planned), self._known.key(planned, self._plan)
         run = pipelines.StoredStage(number, result.name, *keys, result.state.value, result.outcomes(number))
-        self._recording.add(result, run, is_remote=self._setting.runner.is_remote)
+        self._recording.add(result, run, is_remote=self._context.runner.is_remote)
         self._known.add(run)
-        write_report(result, self._setting.output)
+        write_report(result, self._context.output)
         self._observer.ended(result)
 
 

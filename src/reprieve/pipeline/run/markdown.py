@@ -31,9 +31,7 @@ def next_step(pipeline: Pipeline, base: str) -> str:
         if FailureStatus.FAILING_ON_MAIN not in statuses:
             return "these tests are known to be flaky; `/bot run` tries only them again."
         return f"this is not your change: it also fails on {code(base)}. Once that is waived, comment `/bot run`."
-    if ways := [
-        one.way_to_accept for one, excuse in pipeline.findings if one.fails and one.way_to_accept and not excuse
-    ]:
+    if ways := [one.way_to_accept for one in pipeline.findings if one.blocks and one.way_to_accept]:
         return f"mend the failures; if a metric's change is intended, commit what {code(ways[0])} writes."
     if pipeline.verdict is PipelineVerdict.FAILED:
         return "mend the new failures, push, and comment `/bot run`."

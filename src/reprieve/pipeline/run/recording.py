@@ -18,7 +18,7 @@ from reprieve.project import Project
 from reprieve.results.journal import Journal
 from reprieve.results.journal_report import as_report
 from reprieve.results.kinds import Kinds
-from reprieve.results.report import Case
+from reprieve.results.report import Report
 
 
 class PipelineRecorder:
@@ -36,7 +36,7 @@ class PipelineRecorder:
 
     @property
     def is_on_main(self) -> bool:
-        return self._origin.branch in self._project.config.mains and not self._origin.is_dirty
+        return self._project.main.has(self._origin)
 
     def update(self, **values: object) -> None:
         with open_database(self._location) as database:
@@ -50,24 +50,26 @@ class PipelineRecorder:
         """Reused results are not stored again: they are no new evidence."""
         with open_database(self._location) as database:
             if result.attempts:
-                stage = result.planned.stage
-                report = as_report(Journal(result.session), Path(result.name))
-                cases: list[Case] = [
-                    (test, True, one.outcome, one.duration, one.failure, process)
-                    for test, one, process in result.attempts_by_id()
-                ]
-                report.cases, report.identity = iter(cases), os.urandom(16).hex()
-                report.problem = (
-                    "it was aborted" if result.state is StageState.ABORTED else "; ".join(result.problems[:3]) or None
-                )
-                report.platforms += [stage.sm] if stage.sm else []
-                for test, one, _ in result.attempts_by_id():
-                    report.note_metrics(test, one.outcome, one.failure, one.metrics)
                 store = Store(database, Kinds(self._project.config.triage.kinds))
                 store.run = self.run
-                stored = store.add(report, replace(self._origin, platform=result.platform(is_remote=is_remote)))
-                self.run = stored.run
+                origin = replace(self._origin, platform=result.platform(is_remote=is_remote))
+                receipt = store.add(_as_report(result), origin)
+                self.run = receipt.run
                 pipelines.update_pipeline(database, self.id, run=self.run)
-                if any(excuse for _, excuse in result.findings) or result.state is StageState.ABORTED:
-                    MetricGate(self._project, database).enforce(database, stored.id)
+                # What the stage excused, or never came to judge, is still no clean pass.
+                if any(one.fails and one.excuse for one in result.findings) or result.state is StageState.ABORTED:
+                    MetricGate(self._project, database).enforce(database, receipt.id)
             pipelines.add_stage_run(database, run, detail.of_stage(result))
+
+
+def _as_report(result: StageResult) -> Report:
+    variants = {test: one.attempts[0].variant for test, one in result.worst_results().items()}
+    report = as_report(Journal(result.session), Path(result.name))
+    report.attempts = (attempt for attempt in result.attempts if attempt.variant == variants[attempt.test])
+    report.identity = os.urandom(16).hex()
+    report.problem = "; ".join(result.problems[:3]) or None
+    if result.state is StageState.ABORTED:
+        report.problem = "it was aborted"
+    if result.planned.stage.sm:
+        report.platforms.append(result.planned.stage.sm)
+    return report

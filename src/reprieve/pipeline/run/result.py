@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from reprieve.check.problems import Problem
-from reprieve.history.pipelines import Outcomes
+from reprieve.history.pipelines import Outcomes, ReusableResult
 from reprieve.machine import Machine
-from reprieve.perf.findings import MetricFinding
+from reprieve.perf.gate import MetricFinding
 from reprieve.pipeline.plan import Plan, PlannedStage
 from reprieve.results.journal import Journal
 from reprieve.results.journal_report import as_report
@@ -49,10 +49,10 @@ class StageResult:
     state: StageState = StageState.ABORTED
     problems: list[str] = field(default_factory=list)  # why it has that state, where its tests do not say
     notes: list[str] = field(default_factory=list)
-    attempts: list[tuple[str, Attempt, str]] = field(default_factory=list)  # each with its test and its process
+    attempts: list[Attempt] = field(default_factory=list)
     reused: Outcomes = field(default_factory=dict)
     tainted: set[str] = field(default_factory=set)
-    findings: list[tuple[MetricFinding, str | None]] = field(default_factory=list)  # each with why it is only a warning
+    findings: list[MetricFinding] = field(default_factory=list)
     excused: set[str] = field(default_factory=set)  # they pass the stage, though they missed their gates
     session: dict[str, Any] = field(default_factory=dict)
     seconds: float = 0
@@ -64,25 +64,29 @@ class StageResult:
     def name(self) -> str:
         return self.planned.stage.name
 
-    def results(self, *, by_id: bool = False) -> dict[str, Result]:
+    def results(self) -> dict[str, Result]:
+        """By `Attempt.name_in_stage`."""
         found: dict[str, Result] = {}
-        for test, attempt, _ in self.attempts_by_id() if by_id else self.attempts:
-            found.setdefault(test, Result(test)).attempts.append(attempt)
+        for attempt in self.attempts:
+            found.setdefault(attempt.name_in_stage, Result(attempt.test)).attempts.append(attempt)
         return found
 
     def outcomes(self, pipeline: int) -> Outcomes:
-        own = {test: (str(one.outcome), one.attempts[-1].protection, pipeline) for test, one in self.results().items()}
-        own |= {test: (REGRESSED, *own[test][1:]) for test in self.excused}
-        return self.reused | own | {test: (str(Outcome.ERROR), "", pipeline) for test in self.tainted & own.keys()}
+        found = dict(self.reused)
+        for name, result in self.results().items():
+            outcome = REGRESSED if name in self.excused else str(result.outcome)
+            found[name] = ReusableResult(outcome, result.attempts[-1].protection, pipeline)
+            if name in self.tainted:
+                found[name] = ReusableResult(str(Outcome.ERROR), "", pipeline)
+        return found
 
-    def attempts_by_id(self) -> list[tuple[str, Attempt, str]]:
+    def worst_results(self) -> dict[str, Result]:
         """For reports, which know a test by its id alone. Of its runs with different options, the worst."""
         worst: dict[str, Result] = {}
-        for name, result in self.results().items():
-            other = worst.setdefault(without_variant(name), result)
-            worst[without_variant(name)] = max(other, result, key=lambda one: _GRAVITY.get(one.outcome, 0))
-        kept = {result.test for result in worst.values()}
-        return [(without_variant(name), attempt, process) for name, attempt, process in self.attempts if name in kept]
+        for result in self.results().values():
+            other = worst.get(result.test, result)
+            worst[result.test] = max(other, result, key=lambda one: _GRAVITY.get(one.outcome, 0))
+        return worst
 
     def platform(self, *, is_remote: bool) -> str:
         """What its evidence is counted under."""
@@ -137,8 +141,8 @@ class Pipeline:
         )
 
     @property
-    def findings(self) -> list[tuple[MetricFinding, str | None]]:
-        return [pair for stage in self.stages for pair in stage.findings]
+    def findings(self) -> list[MetricFinding]:
+        return [one for stage in self.stages for one in stage.findings]
 
     @property
     def has_stages(self) -> bool:
@@ -155,7 +159,7 @@ def write_report(result: StageResult, output: Path) -> None:
         return
     result.junit = output / result.name / "junit.xml"
     result.junit.parent.mkdir(parents=True, exist_ok=True)
-    results = result.results(by_id=True)
+    results = result.worst_results()
     reused = {without_variant(test): (outcome, pipeline) for test, (outcome, _, pipeline) in result.reused.items()}
     reused = {test: one for test, one in reused.items() if test not in results}
     problems = result.problems or (["the stage was aborted"] if result.state is StageState.ABORTED else [])

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 
-from reprieve.history.pipelines import Outcomes, StoredStage
+from reprieve.history.pipelines import Outcomes, ReusableResult, StoredStage
 from reprieve.machine import Machine
 from reprieve.pipeline.plan import Plan, PlannedStage
 from reprieve.pipeline.run.result import StageState
@@ -47,10 +47,10 @@ class Reuse:
         narrowing = planned.targets is not None and in_effect(plan.before)
         return digest(self.family_key(planned), planned.stage.name, entries, share, narrowing, in_effect(self._waivers))
 
-    def tests(self, planned: PlannedStage, is_enough: Callable[[str, str, str], bool]) -> Outcomes:
-        """From any shard of its family. `is_enough` is given a test, its outcome and its protection."""
+    def tests(self, planned: PlannedStage, is_enough: Callable[[str, ReusableResult], bool]) -> Outcomes:
+        """From any shard of its family."""
         known = self._tests.get(self.family_key(planned), {})
-        return {test: one for test, one in known.items() if one[0] not in FAILURES and is_enough(test, *one[:2])}
+        return {test: one for test, one in known.items() if one.outcome not in FAILURES and is_enough(test, one)}
 
     def stage(self, planned: PlannedStage, plan: Plan, usable: Outcomes) -> StoredStage | None:
         run = self._stages.get(self.key(planned, plan))

@@ -5,17 +5,17 @@ import shutil
 import sys
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reprieve.errors import ReprieveError
 from reprieve.history.pipelines import Outcomes
-from reprieve.perf.judge import GateContext
+from reprieve.perf.gate import Excuse, GateContext
 from reprieve.pipeline.plan.flags import Flags
-from reprieve.pipeline.run.measuring import StageGate
+from reprieve.pipeline.run.measuring import gate_stage
 from reprieve.pipeline.run.result import StageResult, StageState
 from reprieve.project import Project
-from reprieve.results.kinds import INFRASTRUCTURE, Kinds, Tallied, looks_like_outage
+from reprieve.results.kinds import INFRASTRUCTURE, Kinds, looks_like_outage
 from reprieve.results.outcomes import FAILURES, PASSES, Attempt
 from reprieve.runners import Job, Runner, Unserved, resources_of
 from reprieve.runners.processes import Cancelled, Ending, last_words
@@ -46,17 +46,17 @@ class StageContext:
 
 
 class StageRun:
-    def __init__(self, setting: StageContext, result: StageResult, usable: Outcomes) -> None:
+    def __init__(self, context: StageContext, result: StageResult, usable: Outcomes) -> None:
         self.result = result
         self.workspaces: list[Path] = []
         self.has_started = False
-        self._setting = setting
-        self._config = setting.project.config
+        self._context = context
+        self._config = context.project.config
         self._limits = self._config.runner
         self._planned = result.planned
         self._stage = result.planned.stage
         self._usable = usable
-        self._kinds = Kinds(setting.project.config.triage.kinds)
+        self._kinds = Kinds(context.project.config.triage.kinds)
 
     def run(self) -> None:
         start = time.monotonic()
@@ -65,12 +65,7 @@ class StageRun:
             if cause:
                 self.result.notes.append(f"it was run again, because {cause}")
                 self._attempt(node, is_last=True)
-            occasion = GateContext(
-                self.result.platform(is_remote=self._setting.runner.is_remote),
-                self._setting.after_merge,
-                has_benchmarks=True,
-            )
-            StageGate(self._setting.project, self.result, occasion).run(self._measure_again)
+            gate_stage(self._context.project, self.result, self._gate_context(), self._measure_again)
         except Cancelled:
             self.result.state = StageState.ABORTED
         except Unserved as error:
@@ -79,29 +74,29 @@ class StageRun:
             self.result.state, self.result.problems = StageState.FAILED, [str(error)]
         if not self.result.findings:  # what was never judged must not be reused
             self.result.tainted.update(
-                test for test, one, _ in self.result.attempts if any(metric.gate for metric in one.metrics)
+                one.name_in_stage for one in self.result.attempts if any(metric.gate for metric in one.metrics)
             )
         self.result.seconds = time.monotonic() - start
 
     def tidy_up(self) -> None:
         logs = [path for workspace in self.workspaces if (path := workspace / "output.log").exists()]
         if logs:
-            self.result.log = self._setting.output / self._stage.name / "output.log"
+            self.result.log = self._context.output / self._stage.name / "output.log"
             self.result.log.parent.mkdir(parents=True, exist_ok=True)
             with self.result.log.open("wb") as whole:
                 for path in logs:
                     with path.open("rb") as part:
                         shutil.copyfileobj(part, whole)
-        if self._setting.flags.debug and self.workspaces:
+        if self._context.flags.debug and self.workspaces:
             self.result.enter = self._way_in(self.workspaces[-1])
-        for workspace in () if self._setting.flags.debug else self.workspaces:
+        for workspace in () if self._context.flags.debug else self.workspaces:
             shutil.rmtree(workspace, ignore_errors=True)
 
     def _attempt(self, avoid: str | None, *, is_last: bool) -> tuple[str | None, str | None]:
         """Returns what went wrong with the machine, if anything, and its node."""
         workspace = self._new_workspace()
         try:
-            ending = self._setting.runner.run(self._job(workspace, avoid), self._setting.cancel, self._is_stuck)
+            ending = self._context.runner.run(self._job(workspace, avoid), self._context.cancel, self._is_stuck)
         except Cancelled:
             self._take(gather(workspace), only_passes=False)
             raise
@@ -113,17 +108,27 @@ class StageRun:
             self._conclude(found, ending, cause, workspace)
         return cause, ending.node
 
-    def _measure_again(self, tests: set[str]) -> dict[str, Attempt]:
+    def _gate_context(self) -> GateContext:
+        after_merge = self._context.after_merge
+        excuses = {
+            Excuse.ON_MAIN: True,
+            Excuse.MERGED: after_merge,
+            Excuse.FUNCTIONAL_ONLY: self._stage.functional_only,
+        }
+        platform = self.result.platform(is_remote=self._context.runner.is_remote)
+        return GateContext(platform, after_merge, has_benchmarks=True, excuses=frozenset(filter(excuses.get, excuses)))
+
+    def _measure_again(self, tests: set[str]) -> list[Attempt]:
         workspace = self._new_workspace()
-        ending = self._setting.runner.run(self._job(workspace, None, tests), self._setting.cancel, self._is_stuck)
+        ending = self._context.runner.run(self._job(workspace, None, tests), self._context.cancel, self._is_stuck)
         if ending.lost:
             raise Unserved(f"a suspected regression could not be measured again: {ending.lost}")
-        return {test: attempt for test, attempt, _ in gather(workspace).attempts}
+        return gather(workspace).attempts
 
     def _new_workspace(self) -> Path:
-        if self._setting.cancel.is_set():
+        if self._context.cancel.is_set():
             raise Cancelled
-        workspace = self._setting.folder / self._stage.name / f"attempt-{len(self.workspaces) + 1}"
+        workspace = self._context.folder / self._stage.name / f"attempt-{len(self.workspaces) + 1}"
         workspace.mkdir(parents=True)
         self.workspaces.append(workspace)
         return workspace
@@ -153,21 +158,21 @@ class StageRun:
     def _variables(self, workspace: Path) -> dict[str, str]:
         own = {"REPRIEVE_STAGE": self._stage.name, "REPRIEVE_WORKSPACE": str(workspace)}
         own |= {"REPRIEVE_PLATFORM": self._stage.platform} if self._stage.platform else {}
-        return own | ({"PYTHONUNBUFFERED": "1"} if self._setting.flags.detailed_log else {}) | dict(self._stage.env)
+        return own | ({"PYTHONUNBUFFERED": "1"} if self._context.flags.detailed_log else {}) | dict(self._stage.env)
 
     def _order(self, workspace: Path, seconds: float) -> StageOrder:
-        planned, stage, flags = self._planned, self._stage, self._setting.flags
-        passed = {test: attempt.protection for test, attempt, _ in self.result.attempts}
+        planned, stage, flags = self._planned, self._stage, self._context.flags
+        passed = {one.name_in_stage: one.protection for one in self.result.attempts}
         job = {
             "stage": stage.name if stage.platform else None,
             "platform": stage.platform,
-            "waivers": str(self._setting.waivers),
-            "before": None if planned.targets is None else str(self._setting.before),
+            "waivers": str(self._context.waivers),
+            "before": None if planned.targets is None else str(self._context.before),
             "shard": None if planned.durations is None else (stage.shard, stage.shards),
             "durations": planned.durations,
             "is_inline": not stage.list,
             "unit_marks": stage.unit_marks,
-            "done": {test: protection for test, (_, protection, _) in self._usable.items()} | passed,
+            "done": {test: one.protection for test, one in self._usable.items()} | passed,
         }
         pytest = [
             *(*stage.launcher, sys.executable, "-m", "pytest", *self._config.pytest_args, *stage.pytest_args),
@@ -196,33 +201,29 @@ class StageRun:
         paths = {id_key(path) for entry in self._planned.entries if not other_options(entry) for path in entry.paths}
         return [
             render_line(entry)
-            for entry in (self._setting.project.suite.entries(self._stage) if self._stage.shards > 1 else ())
+            for entry in (self._context.project.suite.entries(self._stage) if self._stage.shards > 1 else ())
             if entry.test not in own and not paths.isdisjoint(lineage(entry.paths[0])[1:]) and not other_options(entry)
         ]
 
     def _machines_fault(self, found: WorkerOutput, *, is_last: bool) -> str | None:
-        failures = {test: one.failure for test, one, _ in found.attempts if one.outcome in FAILURES and one.failure}
+        failures = {one.name_in_stage: one.failure for one in found.attempts if one.outcome in FAILURES and one.failure}
         for test, failure in failures.items():
             if self._kinds.of(failure) == INFRASTRUCTURE:
                 return f"the machine failed in {without_variant(test)}: {failure.headline[:200]}"
-        passed = len({test for test, attempt, _ in found.attempts if attempt.outcome in PASSES})
+        passed = len({one.name_in_stage for one in found.attempts if one.outcome in PASSES})
         # Only another node can tell a sick one from broken code.
-        if (
-            self._setting.runner.is_remote
-            and not is_last
-            and looks_like_outage(len(failures), Tallied(passed, len(failures), 0))
-        ):
+        if self._context.runner.is_remote and not is_last and looks_like_outage(len(failures), passed + len(failures)):
             return "nearly all its tests failed"
         return None
 
     def _take(self, found: WorkerOutput, *, only_passes: bool) -> None:
         """What a failing machine says against a test is not kept."""
-        doubted = {test for test, attempt, _ in found.attempts if only_passes and attempt.outcome not in PASSES}
+        doubted = {one.name_in_stage for one in found.attempts if only_passes and one.outcome not in PASSES}
         number = len(self.workspaces)
-        own = {test for test, _, _ in self.result.attempts}
+        own = {one.name_in_stage for one in self.result.attempts}
         self.result.reused |= {test: self._usable[test] for test in found.reused if test not in own}
         self.result.attempts += [
-            (test, one, f"{number} {place}") for test, one, place in found.attempts if test not in doubted
+            replace(one, worker=f"{number} {one.worker}") for one in found.attempts if one.name_in_stage not in doubted
         ]
         self.result.tainted |= found.tainted - doubted
         self.result.session = found.session or self.result.session
@@ -261,4 +262,4 @@ class StageRun:
             'exec "${SHELL:-sh}" "$@"',
         ]
         (workspace / "enter.sh").write_text("\n".join(lines) + "\n", encoding="utf-8")
-        return shlex.join([*self._setting.runner.shell(resources_of(self._stage)), "sh", str(workspace / "enter.sh")])
+        return shlex.join([*self._context.runner.shell(resources_of(self._stage)), "sh", str(workspace / "enter.sh")])

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Set
 
-from reprieve.history.pipelines import Outcomes, StoredStage
+from reprieve.history.pipelines import Outcomes, ReusableResult, StoredStage
 from reprieve.pipeline.plan import Plan
 from reprieve.pipeline.plan.freed import FreedLine
 from reprieve.pipeline.run.result import DONE
@@ -20,9 +20,9 @@ class FreedTests:
         self._freed = plan.freed
         self._matcher = Matcher([one.line for one in plan.freed], project.dialect)
 
-    def is_enough(self, stage: Stage, test: str, outcome: str, shield: str) -> bool:
+    def is_enough(self, stage: Stage, test: str, result: ReusableResult) -> bool:
         """A skip or a pass on retry will do for any other test, but shows nothing about a freed one."""
-        if outcome in PASSES or shield or not self._freed:
+        if result.outcome in PASSES or result.protection or not self._freed:
             return True
         return not any(stage.name in one.stages and self._is_under(one, test) for one in self._freed)
 
@@ -40,7 +40,7 @@ class FreedTests:
                 for stage in freed.stages
                 for test, one in self._own(freed, outcomes.get(stage, {})).items()
             ]
-            unshielded = [(test, stage, one[0]) for test, stage, one in found if not one[1]]
+            unshielded = [(test, stage, one.outcome) for test, stage, one in found if not one.protection]
             doubts = {
                 f"{test} was {outcome} on {stage}": outcome
                 for test, stage, outcome in unshielded
@@ -72,11 +72,10 @@ class FreedTests:
             for stage, pairs in freed.stages.items():
                 own = self._own(freed, latest.get(stage, {}))
                 tests = [test for test, (outcome, shield, _) in own.items() if outcome not in PASSES and not shield]
+                passed = {test for test, one in own.items() if one.outcome in PASSES}
                 # A stage that passed before the line went has only skipped its tests.
-                has_run = stage in finished and any(one[1] != protection(freed.line) for one in own.values())
-                tests += [
-                    target.test for _, target in pairs if not has_run and own.get(target.test, ("",))[0] not in PASSES
-                ]
+                has_run = stage in finished and any(one.protection != protection(freed.line) for one in own.values())
+                tests += [target.test for _, target in pairs if not has_run and target.test not in passed]
                 for test in dict.fromkeys(tests):
                     left.setdefault(test, []).append(stage)
         return [f"{test} ({', '.join(stages)})" for test, stages in left.items()]

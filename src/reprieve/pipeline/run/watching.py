@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
 from reprieve.pipeline.run.result import StageResult
+from reprieve.results.outcomes import FAILURES
 
 
 class Observer(Protocol):
@@ -43,24 +45,26 @@ class Follower:
                 self._observer.output(self._name, line.decode(errors="replace").rstrip())
 
     def _take(self, line: bytes) -> None:
-        if line.startswith(b'{"event": "session"'):
-            self.left = 0
-        elif line.startswith(b'{"event": "collected"'):
-            self.left += len(json.loads(line)["tests"])
-        elif line.startswith(b'{"event": "end"'):
-            self.done, self.left = self.done + 1, max(0, self.left - 1)
-            if b'"error": {' in line and (record := json.loads(line))["outcome"] in ("failed", "error"):
-                self._observer.test_failed(self._name, record["test"])
+        with suppress(ValueError):  # a lost node can leave anything
+            match json.loads(line):
+                case {"event": "session"}:
+                    self.left = 0
+                case {"event": "collected", "tests": tests}:
+                    self.left += len(tests)
+                case {"event": "end", "test": test, "outcome": outcome}:
+                    self.done, self.left = self.done + 1, max(0, self.left - 1)
+                    if outcome in FAILURES:
+                        self._observer.test_failed(self._name, test)
 
     def _new_lines(self, path: Path) -> Iterator[bytes]:
         try:
             with path.open("rb") as file:
                 file.seek(self._offsets.get(path, 0))
                 for line in file:
-                    if line.endswith(b"\n") and b"\0" not in line[:1]:
-                        self._offsets[path] = self._offsets.get(path, 0) + len(line)
+                    if not line.endswith(b"\n"):
+                        return
+                    self._offsets[path] = self._offsets.get(path, 0) + len(line)
+                    if not line.startswith(b"\0"):  # a hole, as a network file system can show
                         yield line
-                    elif line.endswith(b"\n"):  # a hole, as a network file system can show
-                        self._offsets[path] = self._offsets.get(path, 0) + len(line)
         except FileNotFoundError:
             return

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from reprieve.errors import place
-from reprieve.perf import findings
+from reprieve.perf.gate import MetricState
 from reprieve.pipeline.run.result import DONE, Pipeline, PipelineVerdict, StageResult, StageState
 from reprieve.text import capped, counted
 
@@ -46,9 +46,9 @@ def verdict_details(pipeline: Pipeline) -> str:
         parts.append(f"{counted(len(pipeline.unproven), 'unwaived line')} not shown to pass")
     if flaky := sum(result.counts()["flaky"] for result in pipeline.stages):
         parts.append(f"{counted(flaky, 'test')} passed only on a retry")
-    if excused := sum(bool(excuse) for _, excuse in pipeline.findings):
+    if excused := sum(one.fails and not one.blocks for one in pipeline.findings):
         parts.append(f"{counted(excused, 'metric')} missed the gate, as a warning")
-    if unjudged := sum(one.state is findings.MetricState.NO_BASELINE for one, _ in pipeline.findings):
+    if unjudged := sum(one.state is MetricState.NO_BASELINE for one in pipeline.findings):
         parts.append(f"{counted(unjudged, 'metric')} not judged, for want of history")
     if paused := [result.name for result in pipeline.stages if result.state is StageState.MAINTENANCE]:
         parts.append(f"skipped for maintenance, and so untested: {_some(paused)}")
@@ -70,9 +70,9 @@ def notes(pipeline: Pipeline) -> list[str]:
 
 
 def metric_warnings(pipeline: Pipeline) -> Iterator[str]:
-    yield from (f"{one.line}; only a warning, as {excuse}" for one, excuse in pipeline.findings if excuse)
-    yield from (f"{one.test}: {one.drift}" for one, _ in pipeline.findings if one.drift)
-    yield from (one.line for one, _ in pipeline.findings if not one.fails and one.state is not findings.MetricState.OK)
+    yield from (f"{one.line}; only a warning, as {one.excuse}" for one in pipeline.findings if one.fails and one.excuse)
+    yield from (f"{one.test}: {one.drift}" for one in pipeline.findings if one.drift)
+    yield from (one.line for one in pipeline.findings if not one.fails and one.state is not MetricState.OK)
 
 
 def _some(names: list[str]) -> str:

@@ -5,13 +5,13 @@ import random
 import sys
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reprieve.errors import ReprieveError
 from reprieve.git.worktrees import check_out
 from reprieve.project import Project
-from reprieve.release.trials.readings import describe_death, failure_in, read_trial
+from reprieve.release.trials.readings import death_of, read_trial
 from reprieve.results.outcomes import Failure
 from reprieve.runners.processes import last_words, run_process
 from reprieve.runners.trials import TrialRunner
@@ -79,10 +79,9 @@ class CommitRunner:
             raise CannotRun(error.message) from None
         tests = [test for one in trial.journal.selections.values() for test in one["tests"]] or [self._test]
         readings = {test: read_trial(trial, test) for test in tests}
-        failures = [failure_in(trial, test, one.error) for test, one in readings.items() if one.error]
+        failures = [one.failure for one in readings.values() if one.failure]
         if not failures and trial.ended_badly:
-            kind, _, message = describe_death(trial, " outside the test").partition(": ")
-            failures = [Failure(kind, f"{message}: {trial.last_words()}", phase="collect")]
+            failures = [replace(death_of(trial, "outside the test"), phase="collect")]
         if not failures and not any(one.passed for one in readings.values()):
             raise CannotRun(next((one.doubt for one in readings.values() if one.doubt), "pytest ran no test"))
         visit.runs += 1

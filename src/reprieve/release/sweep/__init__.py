@@ -11,7 +11,7 @@ from reprieve.project import Project
 from reprieve.release.ledger import EMPTY_HISTORY, Ledger
 from reprieve.release.sweep.budget import BudgetedSchedule
 from reprieve.release.sweep.dead import judge_missing, spare_if_all_are_missing
-from reprieve.release.sweep.deciding import Decider
+from reprieve.release.sweep.deciding import settle
 from reprieve.release.sweep.lines import SweptLine, make_edit
 from reprieve.release.sweep.priority import in_order
 from reprieve.release.trials.readings import TrialRecord
@@ -24,7 +24,6 @@ from reprieve.waivers.editing import Edit, editing
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.matching import Matcher
 
-_NOT_PROBED = "it was not probed"
 _TRACKERS_SHARE, _TRACKERS_LEAST_SECONDS = 0.2, 10
 _TRIALS_LEAST_SHARE = 0.5  # however long collecting took, or a slow import would stop all progress
 
@@ -32,7 +31,7 @@ _TRIALS_LEAST_SHARE = 0.5  # however long collecting took, or a slow import woul
 @dataclass(frozen=True)
 class SweepRequest:
     seconds: float
-    plan: TrialOptions
+    options: TrialOptions
     apply: bool = False
     relink: bool = False
 
@@ -67,9 +66,12 @@ def sweep(
     elsewhere = len(document.waivers) - len(waivers)
     result = Sweep(rule, machine.label, waivers, elsewhere, Edit(document), ledger)
     result.warnings += [*map(str, document.bad_lines), *([EMPTY_HISTORY] if ledger.was_empty and waivers else [])]
+    open_ones = []
     for waiver in waivers:
-        waiver.reason = "it is marked permanent" if waiver.line.permanent else site.obstacle(waiver.line) or _NOT_PROBED
-    open_ones = [waiver for waiver in waivers if waiver.reason == _NOT_PROBED]
+        if obstacle := "it is marked permanent" if waiver.line.permanent else site.obstacle(waiver.line):
+            waiver.reason = obstacle
+        else:
+            open_ones.append(waiver)
     try:
         _ask_tracker(project, open_ones, request.seconds, result.warnings)
         if cause := site.refusal():
@@ -79,7 +81,7 @@ def sweep(
                 live = _find_tests(project, document, open_ones, runner, machine)
                 result.warnings += spare_if_all_are_missing(project, open_ones)
                 seconds = max(end - time.monotonic(), request.seconds * _TRIALS_LEAST_SHARE)
-                _probe(project, site, live, runner, ledger, SweepRequest(seconds, request.plan), result, on_progress)
+                _probe(project, site, live, runner, ledger, SweepRequest(seconds, request.options), result, on_progress)
     except KeyboardInterrupt:
         result.is_whole = False
         result.warnings.append("interrupted: the list is unchanged")
@@ -129,14 +131,15 @@ def _probe(
     ledger.load(records)
     standings = {test: ledger.standing(test, record.line) for test, record in records.items()}
     lines = [waiver.tests for waiver in in_order(project, waivers, standings)]
-    schedule = BudgetedSchedule(runner, list(records.values()), request.plan, ledger, lines, standings, request.seconds)
+    schedule = BudgetedSchedule(
+        runner, list(records.values()), request.options, ledger, lines, standings, request.seconds
+    )
     result.has_probed = True
     result.is_whole = schedule.run(on_progress)
     result.warnings += schedule.warnings
     ledger.load(records)
-    decider = Decider(project, ledger, records, request.seconds)
     for waiver in waivers:
-        decider.decide(waiver)
+        settle(waiver, ledger, records, request.seconds)
 
 
 def _apply(project: Project, result: Sweep, *, relink: bool) -> None:
@@ -149,6 +152,7 @@ def _apply(project: Project, result: Sweep, *, relink: bool) -> None:
 
 def note_releases(project: Project, result: Sweep, edit: Edit, changed: list[SweptLine]) -> None:
     """Tell the history and the tracker of an edit that has been made, or proposed."""
-    result.ledger.add_releases((one.line, test, routes) for one in changed for test, routes in one.freed.items())
+    for one in changed:
+        result.ledger.add_releases(one.line, one.freed)
     relinked = [one.line for one in changed if one.replacement != []]
     result.warnings += tell_of_last_waivers(project, edit, "`reprieve sweep`", besides=relinked)

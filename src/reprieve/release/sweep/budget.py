@@ -20,16 +20,16 @@ class BudgetedSchedule(Schedule):
         self,
         runner: TrialRunner,
         records: list[TrialRecord],
-        plan: TrialOptions,
+        options: TrialOptions,
         ledger: Ledger,
         lines: list[list[str]],
         standings: Mapping[str, Standing],
         seconds: float,
     ) -> None:
         """`lines` are each waiver's tests, the most promising first."""
-        super().__init__(runner, records, plan, ledger)
+        super().__init__(runner, records, options, ledger)
         self.seconds = seconds
-        self._lines = [sorted(tests, key=lambda test: _last_probed(standings[test])) for tests in lines]
+        self._lines = [sorted(tests, key=lambda test: standings[test].last_probed or 0) for tests in lines]
         self._passing = {test for test, standing in standings.items() if standing.tally.streak}
         self._durations = {test: _duration(standing) for test, standing in standings.items()}
         self._patience: dict[str, float] = {}
@@ -97,10 +97,10 @@ class BudgetedSchedule(Schedule):
         tests = [test for test in dict.fromkeys(tests) if self._needs_a_run(test) and self._durations[test] <= room]
         if not tests:
             return []
-        company = set(next(company for company in self._companies if tests[0] in company))
+        batch = set(next(batch for batch in self._batches if tests[0] in batch))
         chosen, seconds = tests[:1], self._durations[tests[0]]
         for test in tests[1:]:
-            if test in company and seconds + self._durations[test] <= room * _MOST_OF_ONE_TRIAL:
+            if test in batch and seconds + self._durations[test] <= room * _MOST_OF_ONE_TRIAL:
                 chosen.append(test)
                 seconds += self._durations[test]
         return chosen
@@ -114,10 +114,6 @@ class BudgetedSchedule(Schedule):
                 self._passing.add(test)
                 self._durations[test] = seconds_in(trial, test)
                 self._learn(test, self._durations[test])
-
-
-def _last_probed(standing: Standing) -> float:
-    return standing.trials[-1].time if standing.trials else 0
 
 
 def _duration(standing: Standing) -> float:

@@ -1,6 +1,7 @@
 """What a sweep finds out about each line, and the edit that follows."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -12,6 +13,8 @@ from reprieve.waivers.entry import Entry
 
 
 class Decision(StrEnum):
+    """What a sweep does with a line."""
+
     RELEASE = "release"
     NARROW = "narrow"
     CHANGED = "changed"
@@ -21,17 +24,20 @@ class Decision(StrEnum):
 
 @dataclass
 class SweptLine:
+    """One line, and all that the sweep learns of it."""
+
     line: Entry
     collected: list[str] = field(default_factory=list)
     tests: list[str] = field(default_factory=list)  # those that rely on it here
     bugs: list[Bug] = field(default_factory=list)
     signs: list[str] = field(default_factory=list)  # that it may no longer be needed
     decision: Decision = Decision.KEEP
-    reason: str = ""
+    reason: str = "it was not probed"
+    lacks_only_runs: bool = False  # and its reason says how many
     runs: int = 0  # in this sweep, of all its tests
     failures: int = 0
     runs_needed: int | None = None  # here, by the test that needs most
-    freed: dict[str, dict[str, Route]] = field(default_factory=dict)  # by test, then by platform
+    freed: Mapping[str, Mapping[str, Route]] = field(default_factory=dict)  # by test, then by platform
     replacement: list[Entry] | None = None  # None: the line stays
 
     @property

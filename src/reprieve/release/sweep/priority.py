@@ -22,13 +22,13 @@ def in_order(project: Project, waivers: list[SweptLine], standings: Mapping[str,
     """By promise times the wait since the last probe. Every wait grows until it wins, so no waiver starves."""
     now, signs = time.time(), _Signs(project)
     # One that was never probed has waited since before the first probe of any.
-    beginning = min((one.trials[0].time for one in standings.values() if one.trials), default=now) - 1
+    beginning = min((one.trials[0].report.time for one in standings.values() if one.trials), default=now) - 1
 
     def score(waiver: SweptLine) -> float:
         own = [standings[test] for test in waiver.tests]
         found = dict(signs.of(waiver, own))
         waiver.signs = list(found)
-        probed = min(one.trials[-1].time if one.trials else beginning for one in own)
+        probed = min(one.last_probed or beginning for one in own)
         return (1 + sum(found.values())) * max(now - probed, 1e-3)
 
     return sorted(waivers, key=score, reverse=True)
@@ -71,8 +71,9 @@ class _Signs:
         return {commit.sha: index for index, (commit, _) in enumerate(self._log)}
 
     def _since_last_probe(self, waiver: SweptLine, standings: list[Standing]) -> list[tuple[LogEntry, set[str]]]:
-        seen = [row for one in standings for row in (*one.trials[-1:], *([one.last[0]] if one.last else ()))]
-        last = max(seen, key=lambda row: row.time, default=None)
+        seen = [one.trials[-1].report for one in standings if one.trials]
+        seen += [one.last.result.report for one in standings if one.last]
+        last = max(seen, key=lambda report: report.time, default=None)
         if last and last.commit_sha in self._positions:
             return self._log[: self._positions[last.commit_sha]]
         day = date.fromtimestamp(last.time) if last else waiver.line.since or date.min

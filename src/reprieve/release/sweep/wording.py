@@ -27,7 +27,7 @@ def in_report_order(result: Sweep) -> list[SweptLine]:
 
 def details(waiver: SweptLine) -> Iterator[str]:
     yield waiver.reason
-    if waiver.runs_needed and waiver.replacement is None and not waiver.reason.startswith("too few runs"):
+    if waiver.runs_needed and waiver.replacement is None and not waiver.lacks_only_runs:
         yield f"it needs {counted(waiver.runs_needed, 'clean run')}"
     for bug in waiver.bugs:
         if bug.duplicate_of and waiver.replacement != []:
@@ -60,7 +60,7 @@ def as_markdown(result: Sweep) -> str:
 
 
 def _markdown(result: Sweep, most: int) -> str:
-    rule, commit = result.rule, result.ledger.origin.commit
+    rule, commit = result.rule, result.ledger.origin.commit_sha
     at = f" At {code(commit[:10])}." if commit else ""
     parts = ["## Waiver sweep", text(summary(result)) + at]
     parts += [f"> {text(warning[:500])}" for warning in result.warnings[:5]]

@@ -1,4 +1,4 @@
-"""What trials have shown about one test."""
+"""What a trial says of each of its tests, and what many have shown about one."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -14,6 +14,8 @@ _ROUNDS = 3
 
 
 class Diagnosis(StrEnum):
+    """Why a test failed its trials."""
+
     BROKEN = "broken"  # fails alone, and has not passed
     POLLUTED = "polluted"  # passes alone, and fails again after the same tests
     FLAKY = "flaky"
@@ -21,6 +23,8 @@ class Diagnosis(StrEnum):
 
 @dataclass(frozen=True)
 class FailedTrial:
+    """A failure, and how to see it again."""
+
     error: str
     seed: int
     command: str
@@ -29,6 +33,8 @@ class FailedTrial:
 
 @dataclass
 class TrialRecord:
+    """What this command's trials have shown about one test."""
+
     test: str
     line: Entry | None = None  # its waiver here
     wanted: int = 0
@@ -46,9 +52,8 @@ class TrialReading:
     """One trial's word on one test. With nothing set, the test's turn never came."""
 
     passed: bool = False
-    error: str | None = None
+    failure: Failure | None = None
     doubt: str | None = None
-    failure: Failure | None = None  # where the journal does not have it
 
 
 def read_trial(trial: Trial, test: str) -> TrialReading:
@@ -65,32 +70,27 @@ def read_trial(trial: Trial, test: str) -> TrialReading:
     )
 
 
-def failure_in(trial: Trial, test: str, error: str) -> Failure:
-    """The test's own error in full, or else what `error` says of its death."""
-    result = trial.journal.results.get(test)
-    if result and result.failure and result.failure.headline == error:
-        return result.failure
-    kind, _, message = error.partition(": ")
-    return Failure(kind, message, timed_out=trial.ending.timed_out)
-
-
 def seconds_in(trial: Trial, test: str) -> float:
-    result = trial.journal.results.get(test)
-    if result and result.outcome is Outcome.CRASHED:  # it had all the time that the others did not use
-        others = (one.duration for other in trial.journal.results.values() for one in other.attempts)
-        return trial.seconds - sum(others)
-    return sum(attempt.duration for attempt in result.attempts) if result else 0
+    results = trial.journal.results
+    if test not in results:
+        return 0
+    if results[test].outcome is Outcome.CRASHED:  # it had all the time that the others did not use
+        return trial.seconds - sum(other.seconds for other in results.values())
+    return results[test].seconds
 
 
-def describe_death(trial: Trial, where: str = "") -> str:
+def death_of(trial: Trial, where: str | None = None) -> Failure:
+    """`where` is for a death outside any test, which only the output can explain."""
+    place, output = (f" {where}", f": {trial.last_words()}") if where else ("", "")
     if trial.ending.timed_out:
-        return f"Timeout: no end within the time limit{where}"
-    return f"Crash: the process {'died' if trial.journal.exit_status is None else 'failed'}{where} ({trial.ending})"
+        return Failure("Timeout", f"no end within the time limit{place}{output}", timed_out=True)
+    how = "died" if trial.journal.exit_status is None else "failed"
+    return Failure("Crash", f"the process {how}{place} ({trial.ending}){output}")
 
 
 def is_nobodys_failure(trial: Trial) -> bool:
     """Whether the trial went wrong in a way that any of its tests may have caused."""
-    failed = [test for test in trial.tests if test in trial.journal.results and read_trial(trial, test).error]
+    failed = [test for test in trial.tests if test in trial.journal.results and read_trial(trial, test).failure]
     if not failed:
         return trial.ended_badly
     # pytest charges the tear-down of a shared fixture to whichever test happens to be last.
@@ -103,11 +103,11 @@ def _read_attempts(trial: Trial, attempts: list[Attempt]) -> TrialReading:
     # Any failed attempt counts: a pass on retry is no evidence.
     for attempt in attempts:
         if attempt.outcome is Outcome.CRASHED:
-            return TrialReading(error=describe_death(trial))
+            return TrialReading(failure=death_of(trial))
         if attempt.outcome is Outcome.INTERRUPTED:
-            return TrialReading(error="Crash: pytest stopped in the middle of the test")
+            return TrialReading(failure=Failure("Crash", "pytest stopped in the middle of the test"))
         if attempt.outcome in FAILURES:
-            return TrialReading(error=attempt.failure.headline if attempt.failure else "failed")
+            return TrialReading(failure=attempt.failure or Failure("failed", ""))
     for attempt in attempts:
         if attempt.outcome not in PASSES:
             what = "it fails, as its own xfail mark expects" if attempt.outcome is Outcome.XFAILED else "it was skipped"
@@ -122,13 +122,9 @@ def try_alone(runner: TrialRunner, test: str, failed: Trial) -> tuple[Trial | No
     """
     for _ in range(_ROUNDS):
         alone = runner.run_tests([test], failed.seed)
-        if read_trial(alone, test).error:
+        if read_trial(alone, test).failure:
             return alone, False
-        if not _repeat(runner, test, failed).error:
+        # The whole list, since later tests' files are imported too; the trial ends at its first failure.
+        if not read_trial(runner.run_tests(failed.tests, failed.seed), test).failure:
             return None, False
     return None, True
-
-
-def _repeat(runner: TrialRunner, test: str, failed: Trial) -> TrialReading:
-    # The whole list, since later tests' files are imported too; the trial ends at its first failure.
-    return read_trial(runner.run_tests(failed.tests, failed.seed), test)

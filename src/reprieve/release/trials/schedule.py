@@ -16,15 +16,14 @@ from reprieve.release.trials.readings import (
     FailedTrial,
     TrialReading,
     TrialRecord,
-    describe_death,
-    failure_in,
+    death_of,
     is_nobodys_failure,
     read_trial,
     seconds_in,
     try_alone,
 )
-from reprieve.results.outcomes import Failure, Outcome
-from reprieve.results.report import Case
+from reprieve.results.kinds import OF_THE_GATE
+from reprieve.results.outcomes import Attempt, Failure, Outcome
 from reprieve.runners.trials import Trial, TrialRunner
 from reprieve.runners.watch import has_run_all
 from reprieve.text import counted
@@ -38,6 +37,8 @@ _Task = tuple[Callable[[], Any], Callable[[Any], None]]
 
 @dataclass(frozen=True)
 class TrialOptions:
+    """How the user wants trials run."""
+
     runs: int | None = None  # of each test; by default, what the release rule still needs
     isolate: bool = False
     keep_going: bool = False
@@ -51,20 +52,22 @@ def refuse_too_many(runs: int) -> None:
 
 
 class Schedule:
-    def __init__(self, runner: TrialRunner, records: list[TrialRecord], plan: TrialOptions, ledger: Ledger) -> None:
+    """Chooses the tests of each trial, and counts what it shows."""
+
+    def __init__(self, runner: TrialRunner, records: list[TrialRecord], options: TrialOptions, ledger: Ledger) -> None:
         self.warnings: list[str] = []
         self._runner = runner
         self._records = {record.test: record for record in records}
-        self._plan = plan
+        self._options = options
         self._ledger = ledger
         self._gate = TrialGate(ledger.project, ledger.machine.label)
-        self._chance = random.Random(plan.seed)
-        self._cases: list[Case] = []
+        self._chance = random.Random(options.seed)
+        self._attempts: list[Attempt] = []
         self._begun_again: list[TrialRecord] = []
         self._seeds: set[int] = set()
         self._under_way: Counter[str] = Counter()
         self._diagnoses: list[_Task] = []
-        self._companies = self._first_companies()  # tests that may share a process
+        self._batches = self._first_batches()  # tests that may share a process
         self._set_counts(records)
 
     def run(self, on_progress: Callable[[int, int], None]) -> bool:
@@ -97,9 +100,9 @@ class Schedule:
     def _count_suspicions(self) -> None:
         """Or short sweeps would count a slow test's lucky runs, and none of its others."""
         for test, (reading, trial) in self._gate.unsettled.items():
-            self._cases = []
+            self._attempts = []
             self._count(self._records[test], reading, trial)
-            self._ledger.add_trial(trial.seed, self._cases)
+            self._ledger.add_trial(trial.seed, self._attempts)
 
     def _set_counts(self, records: list[TrialRecord]) -> None:
         self._ledger.load(record.test for record in records)
@@ -107,21 +110,21 @@ class Schedule:
             record.wanted = self._runs_wanted(self._ledger.standing(record.test, record.line))
 
     def _runs_wanted(self, standing: Standing) -> int:
-        if self._plan.runs or standing.runs_left:
-            return self._plan.runs or standing.runs_left
+        if self._options.runs or standing.runs_left:
+            return self._options.runs or standing.runs_left
         # The evidence is complete, but whoever asks again after a change wants to hear about that change.
         return 1 if standing.is_confirmed else self._ledger.rule.runs_needed
 
-    def _first_companies(self) -> list[list[str]]:
-        if self._plan.isolate:
+    def _first_batches(self) -> list[list[str]]:
+        if self._options.isolate:
             return [[test] for test in self._records]
-        companies: dict[object, list[str]] = {}
+        batches: dict[object, list[str]] = {}
         for test in self._records:
-            companies.setdefault(self._runner.process_key(Entry(test)), []).append(test)
-        return list(companies.values())
+            batches.setdefault(self._runner.process_key(Entry(test)), []).append(test)
+        return list(batches.values())
 
     def _runs_left(self, record: TrialRecord) -> int:
-        is_dropped = record.doubt is not None or (record.failures and not self._plan.keep_going)
+        is_dropped = record.doubt is not None or (record.failures and not self._options.keep_going)
         return 0 if is_dropped else record.wanted - record.runs
 
     def _progress(self) -> tuple[int, int]:
@@ -140,9 +143,9 @@ class Schedule:
         return partial(self._runner.run_tests, tests, self._new_seed()), self._take
 
     def _next_tests(self) -> list[str]:
-        for index, company in enumerate(self._companies):
-            if tests := list(filter(self._needs_a_run, company)):
-                self._companies.append(self._companies.pop(index))  # take turns
+        for index, batch in enumerate(self._batches):
+            if tests := list(filter(self._needs_a_run, batch)):
+                self._batches.append(self._batches.pop(index))  # take turns
                 return tests
         return []
 
@@ -157,15 +160,15 @@ class Schedule:
 
     def _take(self, trial: Trial) -> None:
         self._under_way.subtract(trial.tests)
-        self._cases, self._begun_again = [], []
+        self._attempts, self._begun_again = [], []
         if trial.was_cut:
             self._take_cut(trial)
         elif is_nobodys_failure(trial):
             self._take_nobodys_failure(trial)
         else:
             self._take_readings(trial)
-        if self._cases:
-            self._ledger.add_trial(trial.seed, self._cases)
+        if self._attempts:
+            self._ledger.add_trial(trial.seed, self._attempts)
         if self._begun_again:
             self._set_counts(self._begun_again)
 
@@ -178,7 +181,7 @@ class Schedule:
             # A pass does not count if its process then would not end.
             if is_cut or (reading.passed and has_run_all(trial.journal)):
                 seconds = seconds_in(trial, test) if begun and is_cut else trial.seconds
-                self._cases.append((test, True, Outcome.SKIPPED, seconds, None, test))  # it has had its turn
+                self._attempts.append(Attempt(Outcome.SKIPPED, seconds, test=test))  # it has had its turn
             else:
                 self._count(self._records[test], reading, trial)
 
@@ -193,39 +196,38 @@ class Schedule:
     def _count(self, record: TrialRecord, reading: TrialReading, trial: Trial, *, is_own_fault: bool = False) -> None:
         if reading.passed:
             reading = self._gate.read_pass(record, trial)
-        record.doubt = record.doubt or reading.doubt
-        self._note(record, reading, trial)
-        if not reading.passed and not reading.error:
-            return
-        record.runs += 1
-        record.seeds.append(trial.seed)
-        if reading.error:
-            record.failures += 1
-        if reading.error and record.first_failure is None:
-            record.first_failure = self._failure(trial, reading.error)
+        if reading.doubt:
+            record.doubt = record.doubt or reading.doubt
+            self._note(record, Outcome.SKIPPED, trial)
+        elif reading.passed:
+            # Only a pass while it is waived can speak for its waiver.
+            self._note(record, Outcome.XPASSED if record.line else Outcome.PASSED, trial)
+            if record.diagnosis is Diagnosis.BROKEN:
+                record.diagnosis = Diagnosis.FLAKY
+        elif reading.failure:
+            self._note(record, Outcome.FAILED, trial, reading.failure)
+            if record.first_failure is not None:
+                return
+            record.first_failure = self._failed_trial(trial, reading.failure)
             if is_own_fault or len(trial.tests) == 1:
                 self._conclude(record, fails_alone=True)
-            elif self._plan.diagnose and not reading.failure:
+            elif self._options.diagnose and reading.failure.type not in OF_THE_GATE:
                 work = partial(try_alone, self._runner, record.test, trial)
                 self._diagnoses.append((work, partial(self._take_diagnosis, record)))
-        elif record.diagnosis is Diagnosis.BROKEN and reading.passed:
-            record.diagnosis = Diagnosis.FLAKY
 
-    def _note(self, record: TrialRecord, reading: TrialReading, trial: Trial, failure: Failure | None = None) -> None:
-        if reading.error:
-            outcome, failure = Outcome.FAILED, reading.failure or failure_in(trial, record.test, reading.error)
-        elif reading.passed:  # only a pass while it is waived can speak for its waiver
-            outcome = Outcome.XPASSED if record.line else Outcome.PASSED
-        elif reading.doubt:
-            outcome = Outcome.SKIPPED
-        else:
-            return
-        self._cases.append((record.test, True, outcome, seconds_in(trial, record.test), failure, record.test))
+    def _note(self, record: TrialRecord, outcome: Outcome, trial: Trial, failure: Failure | None = None) -> None:
+        if outcome is not Outcome.SKIPPED:
+            record.runs += 1
+            record.failures += outcome is Outcome.FAILED
+            record.seeds.append(trial.seed)
+        # A trial ends at its first failure, so no test is another's victim: each is stored as a process of its own.
+        seconds = seconds_in(trial, record.test)
+        self._attempts.append(Attempt(outcome, seconds, failure, worker=record.test, test=record.test))
 
     def _take_diagnosis(self, record: TrialRecord, result: tuple[Trial | None, bool]) -> None:
         alone, always_returns = result
-        if alone:  # the shorter way to repeat it
-            record.first_failure = self._failure(alone, read_trial(alone, record.test).error or "")
+        if alone and (failure := read_trial(alone, record.test).failure):  # the shorter way to repeat it
+            record.first_failure = self._failed_trial(alone, failure)
         self._conclude(record, fails_alone=alone is not None)
         if always_returns:
             record.diagnosis = Diagnosis.POLLUTED
@@ -234,41 +236,35 @@ class Schedule:
         record.fails_alone = fails_alone
         record.diagnosis = Diagnosis.BROKEN if fails_alone and record.failures == record.runs else Diagnosis.FLAKY
 
-    def _failure(self, trial: Trial, error: str) -> FailedTrial:
-        return FailedTrial(error, trial.seed, self._runner.command_to_repeat(trial), trial.log)
+    def _failed_trial(self, trial: Trial, failure: Failure) -> FailedTrial:
+        return FailedTrial(failure.headline, trial.seed, self._runner.command_to_repeat(trial), trial.log)
 
     def _take_nobodys_failure(self, trial: Trial) -> None:
         """Something failed on import, in a shared tear-down or at exit. Part the tests until its cause is alone."""
-        files = sorted(set(map(file_of, trial.tests)))
+        records, files = [self._records[test] for test in trial.tests], sorted(set(map(file_of, trial.tests)))
         was_collecting = not trial.journal.selections
-        if len(trial.tests) == 1 or (was_collecting and len(files) == 1):
-            error = describe_death(trial, " before the test began" if was_collecting else " outside the test")
-            for test in trial.tests:
-                self._count(
-                    self._records[test],
-                    TrialReading(error=f"{error}: {trial.last_words()}"),
-                    trial,
-                    is_own_fault=True,
-                )
+        if len(records) == 1 or (was_collecting and len(files) == 1):
+            death = death_of(trial, "before the test began" if was_collecting else "outside the test")
+            for record in records:
+                self._count(record, TrialReading(failure=death), trial, is_own_fault=True)
             return
         self._runner.keep(trial)
         if not self.warnings:
-            tests = counted(len(trial.tests), "test")
-            self.warnings.append(
-                f"a process with {tests} failed outside them; they begin again, apart (see {place(trial.log)})"
-            )
-        for record in map(self._records.__getitem__, trial.tests):
+            what = f"a process with {counted(len(records), 'test')} failed outside them"
+            self.warnings.append(f"{what}; they begin again, apart (see {place(trial.log)})")
+        for record in records:
             if not record.failures:  # the failure may be this test's, so its clean runs prove nothing
                 record.runs, record.seeds = 0, []
-                self._note(
-                    record, TrialReading(doubt="void"), trial, Failure("Crash", "the process failed outside the tests")
-                )
+                self._note(record, Outcome.SKIPPED, trial, Failure("Crash", "the process failed outside the tests"))
                 self._begun_again.append(record)
         if len(files) > 1:
-            first = {test for test in trial.tests if file_of(test) in files[: len(files) // 2]}
+            self._part({test for test in trial.tests if file_of(test) in files[: len(files) // 2]})
         else:
-            first = set(sorted(trial.tests)[: len(trial.tests) // 2])
-        halves = (
-            ([t for t in company if t in first], [t for t in company if t not in first]) for company in self._companies
-        )
-        self._companies = [half for pair in halves for half in pair if half]
+            self._part(set(sorted(trial.tests)[: len(trial.tests) // 2]))
+
+    def _part(self, some: set[str]) -> None:
+        """From now on these share no process with the others."""
+        halves = []
+        for batch in self._batches:
+            halves += [[test for test in batch if test in some], [test for test in batch if test not in some]]
+        self._batches = list(filter(None, halves))

@@ -1,7 +1,8 @@
 """What the worker is told, and what it leaves behind. Both are files, since it may run on another machine."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,11 @@ class ProcessNotes:
     def save(self, journal: Path) -> None:
         write_whole(journal.with_suffix(".json"), json.dumps(asdict(self)))
 
+    @classmethod
+    def load(cls, journal: Path) -> "ProcessNotes | None":
+        path = journal.with_suffix(".json")
+        return cls(**json.loads(path.read_bytes())) if path.exists() else None
+
 
 def variant_of(options: tuple[str, ...]) -> str:
     """What follows the id of a test that ran with options of its entry's. One stage may run it with several."""
@@ -60,25 +66,23 @@ def journal_path(workspace: Path, number: int) -> Path:
     return workspace / f"process-{number:04}.jsonl"
 
 
-def attempts_in(journal: Journal, notes: ProcessNotes | None) -> list[tuple[str, Attempt]]:
+def attempts_in(journal: Journal, notes: ProcessNotes | None) -> Iterator[Attempt]:
     """Those that say something about their tests. Without `notes` the process was stopped from outside."""
-    found = list(journal.collectors.items())
-    for test, index in journal.order:
-        attempt = journal.results[test].attempts[index]
-        if attempt.outcome in (Outcome.CRASHED, Outcome.INTERRUPTED):
-            if notes is None:
-                continue
+    for attempt in journal.attempts():
+        if notes and attempt.test in notes.collateral:
+            continue
+        if attempt.outcome not in (Outcome.CRASHED, Outcome.INTERRUPTED):
+            yield attempt
+        elif notes:
             kind, message = notes.death or ("Crash", "the process died while this test was running")
-            failure = Failure(kind, message, timed_out=notes.timed_out)
-            attempt = Attempt(Outcome.CRASHED, attempt.duration, failure, worker=attempt.worker)
-        if notes is None or test not in notes.collateral:
-            found.append((test, attempt))
-    return found
+            yield replace(attempt, outcome=Outcome.CRASHED, failure=Failure(kind, message, timed_out=notes.timed_out))
 
 
 @dataclass
 class WorkerOutput:
-    attempts: list[tuple[str, Attempt, str]] = field(default_factory=list)  # each with its process
+    """What a worker left in its workspace."""
+
+    attempts: list[Attempt] = field(default_factory=list)
     reused: dict[str, None] = field(default_factory=dict)
     session: dict[str, Any] = field(default_factory=dict)
     tainted: set[str] = field(default_factory=set)
@@ -93,19 +97,14 @@ def gather(workspace: Path) -> WorkerOutput:
             journal = read_so_far(path)
         except ReprieveError:  # a lost node can leave half a file
             return found
-        notes = (
-            ProcessNotes(**json.loads(path.with_suffix(".json").read_bytes()))
-            if path.with_suffix(".json").exists()
-            else None
-        )
-        variant, process = journal.planned.get("variant", ""), path.stem
-        attempts = [
-            (test + variant if test in journal.results else test, attempt, f"{process} {attempt.worker}")
-            for test, attempt in attempts_in(journal, notes)
-            if test not in collectors or test not in journal.collectors  # each process meets a broken file again
-        ]
-        found.attempts += attempts
-        found.tainted.update(test for test, _, _ in attempts if notes and notes.is_tainted)
+        notes, variant = ProcessNotes.load(path), journal.planned.get("variant", "")
+        for attempt in attempts_in(journal, notes):
+            if attempt.test in collectors and attempt.test in journal.collectors:
+                continue  # each process meets a broken file again
+            own_variant = variant if attempt.test in journal.results else ""
+            found.attempts.append(replace(attempt, variant=own_variant, worker=f"{path.stem} {attempt.worker}"))
+            if notes and notes.is_tainted:
+                found.tainted.add(attempt.test + own_variant)
         collectors.update(journal.collectors)
         found.reused |= dict.fromkeys(test + variant for test in journal.planned.get("reused", ()))
         found.has_tests |= journal.planned.get("has_tests", False)

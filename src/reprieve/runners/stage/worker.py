@@ -97,8 +97,8 @@ class Worker:
             ending = self._process(part, only and only - ran, path)
             journal = read_so_far(path)
             notes = ProcessNotes(_death(journal, ending), ending.timed_out, self._collateral(journal))
-            attempts = attempts_in(journal, notes)
-            fresh = {test for test, _ in attempts if test in journal.results} - ran
+            attempts = list(attempts_in(journal, notes))
+            fresh = {one.test for one in attempts if one.test in journal.results} - ran
             ran |= fresh
             left = journal.results.keys() - ran
             problems = (
@@ -108,7 +108,7 @@ class Worker:
             notes.save(path)
             if not journal.planned:
                 return self._take_false_start(part, only, ending)
-            self._last |= {(test, part.options): (attempt, part) for test, attempt in attempts}
+            self._last |= {(one.test, part.options): (one, part) for one in attempts}
             self._problems += problems
             if not left or not fresh:
                 return None if only or self._order.targets else self._take_unknown(part, journal.planned["unknown"])
@@ -127,11 +127,9 @@ class Worker:
         if hidden:
             self._finish(part._replace(entries=tuple(hidden)), None)
 
-    def _unexplained(
-        self, journal: Journal, ending: Ending, attempts: list[tuple[str, Attempt]], idle: int
-    ) -> list[str]:
+    def _unexplained(self, journal: Journal, ending: Ending, attempts: list[Attempt], idle: int) -> list[str]:
         """What went wrong with no test to account for it. A retry must not make that green."""
-        outcomes = {attempt.outcome for _, attempt in attempts}
+        outcomes = {attempt.outcome for attempt in attempts}
         has_died = ending.timed_out or ending.code < 0 or journal.exit_status is None
         # A process that was poisoned under an XFAIL waiver stops with code 1 or 2, and no failure.
         is_explained = (
@@ -171,7 +169,11 @@ class Worker:
                 self._finish(part, tests)
 
     def _may_retry(self, attempt: Attempt, policy: RetryPolicy) -> bool:
-        if attempt.failure is None or attempt.failure.phase == "collect" or attempt.duration > policy.max_duration:
+        if (
+            attempt.failure is None
+            or attempt.failure.phase == "collect"
+            or (attempt.duration or 0) > policy.max_duration
+        ):
             return False
         kind = self._kinds.of(attempt.failure)
         return kind != INFRASTRUCTURE and (
@@ -232,10 +234,9 @@ class Worker:
 
     def _collateral(self, journal: Journal) -> list[str]:
         poisoning, found = Poisoning(self._kinds), []
-        for position, (test, index) in enumerate(journal.order):
-            attempt = journal.results[test].attempts[index]
-            if attempt.failure and poisoning.culprit_of(test, attempt.failure, attempt.worker, position) is not None:
-                found.append(test)
+        for position, one in enumerate(journal.attempts()):
+            if one.failure and poisoning.culprit_of(one.test, one.failure, one.worker, position) is not None:
+                found.append(one.test)
         return found
 
 
