@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,8 +10,13 @@ from typing import TYPE_CHECKING
 from reprieve import git
 from reprieve.config import Config, find_config
 from reprieve.errors import ReprieveError, place
+from reprieve.evidence.release import ReleaseRule
+from reprieve.git.code import Code
+from reprieve.history.location import has_history, location
 from reprieve.history.main_branch import MainBranch
+from reprieve.results.kinds import Kinds
 from reprieve.suite.roots import Roots
+from reprieve.suite.stages import is_functional_only
 from reprieve.text import did_you_mean, excerpt, nearest
 from reprieve.waivers.bugs import Bugs
 from reprieve.waivers.dialects import dialect_of
@@ -19,15 +25,16 @@ from reprieve.waivers.entry import Entry
 from reprieve.waivers.grammar import read_if_possible
 from reprieve.waivers.matching import Matcher
 
-if TYPE_CHECKING:
-    from reprieve.evidence.release import ReleaseRule
-    from reprieve.git.code import Code
+if TYPE_CHECKING:  # these are slow to import, and `check` runs on every commit
+    from reprieve.history.database import Database
     from reprieve.source.index import SourceIndex
     from reprieve.suite.stages.loading import Suite
     from reprieve.suite.stages.lookup import StageLookup
 
 
 class Project:
+    """One checkout: its settings, list, stages and history. Each is read when it is first asked for."""
+
     def __init__(self, config: Config, here: Path) -> None:
         self.config = config
         self.here = here
@@ -52,18 +59,29 @@ class Project:
     def baselines(self) -> Path:
         return self.config.folder / self.config.perf.baselines
 
-    def rule(self, max_rate: float | None = None, confidence: float | None = None) -> "ReleaseRule":
-        from reprieve.evidence.release import ReleaseRule
+    @property
+    def has_history(self) -> bool:
+        """Commands that only read ask first, so that they make none."""
+        return has_history(self.config)
 
+    def open_history(self) -> "AbstractContextManager[Database]":
+        """A new connection each time: one that is idle for hours may be dropped."""
+        from reprieve.history.database import open_database
+
+        return open_database(location(self.config))
+
+    @cached_property
+    def kinds(self) -> Kinds:
+        return Kinds(self.config.triage.kinds)
+
+    def rule(self, max_rate: float | None = None, confidence: float | None = None) -> ReleaseRule:
         return ReleaseRule(
             self.config.release.max_rate if max_rate is None else max_rate,
             self.config.release.confidence if confidence is None else confidence,
         )
 
     @cached_property
-    def code(self) -> "Code":
-        from reprieve.git.code import Code
-
+    def code(self) -> Code:
         return Code(self.config.folder, self.config.waivers)
 
     @cached_property
@@ -79,8 +97,6 @@ class Project:
         return StageLookup(self.suite)
 
     def is_functional_only(self, stage: str | None) -> bool:
-        from reprieve.suite.stages import is_functional_only
-
         known = self.suite.stages if stage and self.config.stage_files() else ()
         return next((one.functional_only for one in known if one.name == stage), is_functional_only(stage or ""))
 
@@ -91,7 +107,9 @@ class Project:
     def platforms_with(self, line: Entry) -> dict[str, set[str]]:
         """The platforms whose stages run the line's tests, each with all its names."""
         found: dict[str, set[str]] = {}
-        for stage in self.lookup.stages_with(line) if self.config.stage_files() else ():
+        if not self.config.stage_files():
+            return found
+        for stage in self.lookup.stages_with(line):
             found.setdefault(stage.platform or "", set()).update(stage.names(self.config.platforms), [stage.name])
         return found
 

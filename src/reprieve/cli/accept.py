@@ -5,10 +5,14 @@ import typer
 
 from reprieve.cli import options, output
 from reprieve.errors import place
+from reprieve.perf.acceptances import Acceptance
+from reprieve.perf.accepting import accept
 from reprieve.project import Project
 
 
 class Better(StrEnum):
+    """A metric's direction."""
+
     HIGHER = "higher"
     LOWER = "lower"
 
@@ -26,8 +30,6 @@ def command(
     as_json: options.AsJson = False,
 ) -> None:
     """Accept a metric's new level, or pin its baseline, in baselines.yml. Commit that with the change."""
-    from reprieve.perf.acceptances import Acceptance
-    from reprieve.perf.accepting import accept
 
     project = Project.find()
     asked = Acceptance(project.target(test).test, metric, reason, options.optional_platform(platform), value)

@@ -1,19 +1,17 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from reprieve.cli import options, origin, output
 from reprieve.config import values
 from reprieve.errors import ReprieveError, place
-from reprieve.history.location import location
+from reprieve.history.storing import Origin
+from reprieve.ingest import DirectIntake, Intake, ingest
+from reprieve.ingest.upload import RemoteIntake
 from reprieve.project import Project
 from reprieve.text import counted
-
-if TYPE_CHECKING:
-    from reprieve.history.storing import Origin
-    from reprieve.ingest import Intake
 
 
 def command(
@@ -33,7 +31,6 @@ def command(
 
     Exits 2 if a file could not be read, after storing the others.
     """
-    from reprieve.ingest import ingest
 
     project = Project.find()
     source = origin.read_origin(project, commit, branch, stage, platform, exit_code, time)
@@ -60,10 +57,8 @@ def command(
 
 
 @contextmanager
-def _intake(project: Project, source: "Origin", server: str | None) -> Iterator["Intake"]:
+def _intake(project: Project, source: Origin, server: str | None) -> Iterator[Intake]:
     if server:
-        from reprieve.ingest.upload import RemoteIntake
-
         try:
             address = values.address(server)
         except ValueError as error:
@@ -71,8 +66,6 @@ def _intake(project: Project, source: "Origin", server: str | None) -> Iterator[
         with closing(RemoteIntake(address, source)) as remote:
             yield remote
         return
-    from reprieve.history.database import open_database
-    from reprieve.ingest import DirectIntake
 
-    with open_database(location(project.config)) as database:
+    with project.open_history() as database:
         yield DirectIntake(project, database, source, database)

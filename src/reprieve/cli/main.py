@@ -11,35 +11,13 @@ from reprieve import __version__
 from reprieve.cli import output
 from reprieve.errors import ReprieveError
 
-COMMANDS = {
-    "init": "init.command",
-    "list": "listing.command",
-    "why": "why.command",
-    "waive": "waive.command",
-    "unwaive": "unwaive.command",
-    "verify": "verify.command",
-    "sweep": "sweep.command",
-    "evidence": "evidence.command",
-    "bisect": "bisect.command",
-    "check": "check.command",
-    "fmt": "fmt.command",
-    "diff": "diff.command",
-    "merge": "merge.merge_command",
-    "effective": "merge.effective_command",
-    "review": "review.command",
-    "sign-off": "sign_off.command",
-    "ingest": "ingest.command",
-    "triage": "triage.command",
-    "perf": "perf.command",
-    "metrics": "metrics.command",
-    "accept": "accept.command",
-    "stages": "stages.command",
-    "plan": "plan.command",
-    "run": "run.command",
-    "report": "report.command",
-    "serve": "serve.command",
-    "prune": "prune.command",
-}
+# In the order of the help. Each is the function `command`, or `NAME_command`, in the module of its name.
+COMMANDS = (
+    *("init", "list", "why", "waive", "unwaive", "verify", "sweep", "evidence", "bisect"),
+    *("check", "fmt", "diff", "merge", "effective", "review", "sign-off"),
+    *("ingest", "triage", "perf", "metrics", "accept", "stages", "plan", "run", "report", "serve", "prune"),
+)
+_MODULES = {"list": "listing", "sign-off": "sign_off", "effective": "merge"}
 
 
 def _show_version(asked: bool) -> None:
@@ -62,9 +40,9 @@ def make_app(arguments: list[str]) -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback(context_settings={"help_option_names": ["-h", "--help"]})(_options)
     for name in [word for word in arguments[:1] if word in COMMANDS] or COMMANDS:
-        module, _, function = COMMANDS[name].partition(".")
-        loaded = import_module(f"reprieve.cli.{module}")
-        app.command(name, **getattr(loaded, "SETTINGS", {}))(getattr(loaded, function))
+        module = import_module(f"reprieve.cli.{_MODULES.get(name, name)}")
+        function = getattr(module, f"{name}_command", None) or module.command
+        app.command(name, **getattr(module, "SETTINGS", {}))(function)
     return app
 
 

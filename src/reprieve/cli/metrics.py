@@ -1,18 +1,16 @@
 from dataclasses import asdict
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from reprieve.cli import options, output
 from reprieve.errors import place
-from reprieve.history.location import has_history, location
+from reprieve.evidence.change_points import can_find_changes
 from reprieve.perf.gate import amount
+from reprieve.perf.trends import NO_CHANGE_POINTS, Trend, idle_entries, trends
 from reprieve.project import Project
 from reprieve.text import counted
-
-if TYPE_CHECKING:
-    from reprieve.perf.trends import Trend
 
 
 def command(
@@ -22,16 +20,15 @@ def command(
     as_json: options.AsJson = False,
 ) -> None:
     """Show the main branch's metrics: each one's baseline, its drift, and the commits at which it changed."""
-    from reprieve.evidence.change_points import can_find_changes
-    from reprieve.history.database import open_database
-    from reprieve.perf.trends import NO_CHANGE_POINTS, idle_entries, trends
 
     project, found = Project.find(), []
-    if has_history(project.config):
-        with open_database(location(project.config)) as database:
+    if project.has_history:
+        with project.open_history() as database:
             found = list(trends(project, database, test and project.target(test).test, metric, platform))
     output.warn([] if can_find_changes() else [NO_CHANGE_POINTS])
-    for entry in () if test or metric or platform else idle_entries(project, found):
+    is_everything = not (test or metric or platform)
+    idle = idle_entries(project, found) if is_everything else []
+    for entry in idle:
         where = f" on {entry.platform}" if entry.platform else ""
         output.warn([f"{place(project.baselines)}: the history has no {entry.metric} of {entry.test}{where}"])
     if as_json:
@@ -43,7 +40,7 @@ def command(
         output.say("The history has no such metric from a main branch. Record one, and `reprieve ingest` its report.")
 
 
-def _show(trend: "Trend") -> None:
+def _show(trend: Trend) -> None:
     series, gate = trend.series, trend.gate
     output.say(f"{trend.test} on {trend.platform}: {trend.name}, {trend.state}", "red" if trend.alarms else None)
     level = f"; baseline {amount(gate.baseline)}, limit {amount(gate.limit)}" if gate else ""
@@ -51,7 +48,8 @@ def _show(trend: "Trend") -> None:
         f"  {counted(len(series.steps), 'value')}, the last {amount(series.steps[-1].value, series.unit)}{level}"
     )
     if entry := series.entry:
-        output.say(f"  {'retired' if entry.retired else 'pinned' if entry.pinned else 'accepted'}: {entry.reason}")
+        how = "pinned" if entry.pinned else "accepted"
+        output.say(f"  {'retired' if entry.retired else how}: {entry.reason}")
     if trend.drift:
         output.say(f"  {trend.drift}", "yellow")
     for change in trend.changes():

@@ -34,6 +34,8 @@ PytestArgs = Annotated[str | None, typer.Option(metavar="ARGS", help="More argum
 
 
 class Format(StrEnum):
+    """How to print a report."""
+
     TEXT = "text"
     MARKDOWN = "markdown"
     JSON = "json"

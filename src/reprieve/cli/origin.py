@@ -2,19 +2,18 @@
 
 import os
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from reprieve.cli import options
 from reprieve.errors import ReprieveError
+from reprieve.history.storing import Origin
+from reprieve.ingest.choosing import ReportChoice
+from reprieve.ingest.origin import find_origin
 from reprieve.machine import PLATFORM_VARIABLE
 from reprieve.project import Project
 from reprieve.text import excerpt, read_time
-
-if TYPE_CHECKING:
-    from reprieve.history.storing import Origin
-    from reprieve.ingest.choosing import ReportChoice
 
 Commit = Annotated[str | None, typer.Option(metavar="SHA", help="Default: the CI system's, else git's.")]
 Branch = Annotated[str | None, typer.Option(help="Default: the CI system's, else git's.")]
@@ -39,8 +38,7 @@ def read_choice(
     stage: str | None,
     platform: str | None,
     exit_code: int | None = None,
-) -> "ReportChoice":
-    from reprieve.ingest.choosing import ReportChoice
+) -> ReportChoice:
 
     if run is not None and (files or commit):
         raise ReprieveError("give --run, --commit or files, but only one of them")
@@ -57,8 +55,7 @@ def read_origin(
     platform: str | None,
     exit_code: int | None,
     time: str | None = None,
-) -> "Origin":
-    from reprieve.ingest.origin import find_origin
+) -> Origin:
 
     platform = platform or (None if stage else os.environ.get(PLATFORM_VARIABLE) or None)
     return replace(

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from reprieve.cli import options, output
-from reprieve.history.location import has_history, location
+from reprieve.history.pruning import prune
 from reprieve.project import Project
 from reprieve.text import counted
 from reprieve.waivers.document import load_waivers
@@ -17,13 +17,11 @@ def command(
     as_json: options.AsJson = False,
 ) -> None:
     """Drop old results and failure texts from the history, keeping their counts. Waived tests keep all theirs."""
-    from reprieve.history.database import open_database
-    from reprieve.history.pruning import prune
 
-    config, reports, results = Project.find().config, 0, 0
-    if has_history(config):
-        waived = [id_key(path) for line in load_waivers(config).waivers for path in line.paths]
-        with open_database(location(config)) as database:
+    project, reports, results = Project.find(), 0, 0
+    if project.has_history:
+        waived = [id_key(path) for line in load_waivers(project.config).waivers for path in line.paths]
+        with project.open_history() as database:
             reports, results = prune(database, time.time() - days * 86400, waived, apply=apply)
     if as_json:
         output.show_json(reports=reports, results=results, applied=apply)

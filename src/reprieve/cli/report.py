@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from reprieve.cli import options, origin, output
+from reprieve.dashboard.pages.report import make_report
 from reprieve.errors import ReprieveError, place
 from reprieve.project import Project
 
@@ -13,6 +14,8 @@ _DEFAULT = "reprieve-report.html"
 
 
 class ReportFormat(StrEnum):
+    """What to write."""
+
     HTML = "html"
     MARKDOWN = "markdown"
 
@@ -36,7 +39,6 @@ def command(
     as_json: options.AsJson = False,
 ) -> None:
     """Write the overview and a run's triage as one HTML file, or as Markdown. Failed tests still exit 0."""
-    from reprieve.dashboard.pages.report import make_report
 
     project = Project.find(waives_file)
     report = make_report(project, origin.read_choice(project, files, run, commit, branch, stage, platform, exit_code))

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from reprieve.cli import options, output, planning, problems
+from reprieve.cli import options, output, problems
+from reprieve.cli import plan as planning
 from reprieve.cli.perf import findings_json
 from reprieve.cli.progress import progress, stoppable
 from reprieve.cli.triage import groups_json
@@ -52,6 +53,8 @@ def command(
 
 
 class _Live:
+    """Tells the terminal of a pipeline as it goes."""
+
     def __init__(self, on_progress: Callable[[int, int], None]) -> None:
         self._on_progress = on_progress
         self._failures = 0
@@ -77,8 +80,9 @@ class _Live:
 
 def _show(pipeline: Pipeline) -> None:
     problems.show(pipeline.check_errors)
-    for line in as_text(pipeline.triage) if pipeline.triage else ():
-        output.say(line)
+    if pipeline.triage:
+        for line in as_text(pipeline.triage):
+            output.say(line)
     for build in pipeline.builds:
         log = f" (see {place(build.log)})" if build.log and build.state not in DONE else ""
         output.say(

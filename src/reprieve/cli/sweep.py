@@ -1,15 +1,17 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from reprieve.cli import options, output, proposing
 from reprieve.cli.options import Format
 from reprieve.cli.progress import progress, stoppable
+from reprieve.edits.pull_requests import ProposedEdit, target_branch
+from reprieve.ingest.origin import find_origin
 from reprieve.project import Project
-
-if TYPE_CHECKING:
-    from reprieve.edits.pull_requests import ProposedEdit
-    from reprieve.release.sweep import Sweep
+from reprieve.release.sweep import Sweep, SweepRequest, sweep, wording
+from reprieve.release.sweep.pull_request import propose_releases
+from reprieve.release.trials.schedule import TrialOptions
+from reprieve.release.trials.site import open_site
 
 _COLOURS = {"release": "green", "narrow": "green", "changed": "red", "dead": "yellow"}
 
@@ -35,12 +37,6 @@ def command(
 
     Exits 0 whatever it keeps, and 3 if it is interrupted.
     """
-    from reprieve.edits.pull_requests import target_branch
-    from reprieve.ingest.origin import find_origin
-    from reprieve.release.sweep import SweepRequest, sweep, wording
-    from reprieve.release.sweep.pull_request import propose_releases
-    from reprieve.release.trials.schedule import TrialOptions
-    from reprieve.release.trials.site import open_site
 
     project = Project.find(waives_file)
     project.config = options.with_runner(options.for_trials(project.config, timeout, pytest_args), runner)
@@ -70,7 +66,7 @@ def command(
     raise typer.Exit(output.FINE if result.is_whole else output.INCONCLUSIVE)
 
 
-def _show_json(result: "Sweep", proposed: "ProposedEdit | None") -> None:
+def _show_json(result: Sweep, proposed: ProposedEdit | None) -> None:
     fields = ("decision", "route", "runs", "failures", "runs_needed", "signs", "freed")
     waivers = [
         output.entry_json(waiver.line)

@@ -1,16 +1,17 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from reprieve import triage
 from reprieve.cli import options, origin, output, proposing
 from reprieve.cli.options import Format
+from reprieve.edits.pull_requests import ProposedEdit, target_branch
 from reprieve.errors import ReprieveError
+from reprieve.ingest.origin import build_number
 from reprieve.project import Project
+from reprieve.triage import Triage, wording
+from reprieve.triage.publishing import propose_waivers
 from reprieve.waivers.render import render_line
-
-if TYPE_CHECKING:
-    from reprieve.edits.pull_requests import ProposedEdit
-    from reprieve.triage import Triage
 
 
 def command(
@@ -41,9 +42,6 @@ def command(
 
     Exits 1 if a failure remains that no waiver covers, or if a report is incomplete.
     """
-    from reprieve import triage
-    from reprieve.edits.pull_requests import target_branch
-    from reprieve.triage.publishing import propose_waivers
 
     if apply and not bug and not file_bugs and not open_pr:
         raise ReprieveError("--apply needs --bug REF, or --bug GROUP=REF for each group to waive, or --file-bugs")
@@ -71,8 +69,7 @@ def command(
     raise typer.Exit(output.FINDINGS if result.uncovered or result.incomplete else output.FINE)
 
 
-def _show(result: "Triage", proposed: "ProposedEdit | None", form: Format) -> None:
-    from reprieve.triage import wording
+def _show(result: Triage, proposed: ProposedEdit | None, form: Format) -> None:
 
     if form is Format.JSON:
         _show_json(result, proposed)
@@ -83,14 +80,13 @@ def _show(result: "Triage", proposed: "ProposedEdit | None", form: Format) -> No
             output.say(line)
 
 
-def _build_of(result: "Triage") -> str:
-    from reprieve.ingest.origin import build_number
+def _build_of(result: Triage) -> str:
 
     commits = (report.commit_sha[:10] for report in result.reports if report.commit_sha)
     return str(build_number() or next(commits, "run"))
 
 
-def groups_json(result: "Triage") -> list[dict[str, object]]:
+def groups_json(result: Triage) -> list[dict[str, object]]:
     return [
         {
             "id": group.id,
@@ -116,7 +112,7 @@ def groups_json(result: "Triage") -> list[dict[str, object]]:
     ]
 
 
-def _show_json(result: "Triage", proposed: "ProposedEdit | None") -> None:
+def _show_json(result: Triage, proposed: ProposedEdit | None) -> None:
     output.show_json(
         groups=groups_json(result),
         flaky=result.flaky,

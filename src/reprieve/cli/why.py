@@ -37,7 +37,7 @@ def command(
     is_waived = any(found.effect is Effect.APPLIES and found.entry.waives for found in findings)
     output.warn([*document.bad_lines, *machine.warnings])
     try:
-        record = record_of(project.config, target)
+        record = record_of(project, target)
     except ReprieveError as error:  # the list still has its answer
         output.warn([error])
         record = None

@@ -20,8 +20,9 @@ Keys = tuple[str, ...]
 def read_config(path: Path) -> Config | None:
     """The settings in `path`; None for a `pyproject.toml` that has none."""
     file = TextFile.read(path)
-    config = config_in(file)
-    for root in config.roots if config else ():
+    if (config := config_in(file)) is None:
+        return None
+    for root in config.roots:
         if not os.path.isdir(root):
             raise _error(file, ("root",), f"the root {excerpt(os.path.relpath(root, path.parent))} is not a folder")
     return config

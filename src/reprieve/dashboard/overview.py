@@ -4,9 +4,8 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from reprieve.dashboard.flaky import FlakyTest, flakiest
+from reprieve.dashboard.health import FlakyTest, MainHealth, RedStage, flakiest, read_main_branch
 from reprieve.dashboard.readiness import Readiness
-from reprieve.dashboard.red import MainHealth, RedStage, read_main_branch
 from reprieve.dashboard.searching import tally
 from reprieve.dashboard.timeline import DailyCount, Timeline, read_timeline
 from reprieve.dashboard.waivers import WaiverRow, waiver_rows, with_bug_states
@@ -14,8 +13,6 @@ from reprieve.edits.bugs import Bug, look_up
 from reprieve.errors import ReprieveError
 from reprieve.git.revisions import UNSHALLOW
 from reprieve.history import evidence
-from reprieve.history.database import open_database
-from reprieve.history.location import has_history, location
 from reprieve.project import Project
 from reprieve.text import printable
 from reprieve.waivers.document import load_waivers
@@ -25,7 +22,7 @@ _TRACKER_SECONDS = 60
 
 @dataclass
 class Board:
-    """All that is dear to work out."""
+    """The part of the overview that is slow to work out, and so is cached."""
 
     rows: list[WaiverRow]
     timeline: Timeline
@@ -38,12 +35,16 @@ class Board:
 
 @dataclass(frozen=True)
 class BugStates:
+    """The tracker's last answers."""
+
     by_reference: Mapping[str, Bug] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Overview:
+    """The front page."""
+
     time: float
     has_results: bool
     has_tracker: bool
@@ -67,8 +68,8 @@ def read_board(project: Project) -> Board:
     board = Board(waiver_rows(project, document, timeline), timeline, warnings, began)
     if timeline.is_cut and any(row.since is None for row in board.rows):
         warnings.append(f"this shallow clone does not know the age of every waiver; {UNSHALLOW}")
-    if has_history(project.config):
-        with open_database(location(project.config)) as database:
+    if project.has_history:
+        with project.open_history() as database:
             board.has_results = not evidence.is_empty(database)
             main = project.main._replace(has_unversioned=True)
             board.main = read_main_branch(project, main, database, document)

@@ -1,14 +1,16 @@
 """Pipelines as they were stored, and their logs."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from reprieve.history import browsing
 from reprieve.history.database import Database
 from reprieve.history.pipelines import unpack_outcomes
+from reprieve.history.requests import ACTIVE, Phase
+from reprieve.pipeline.run.detail import PipelineDetail, StepDetail
 from reprieve.pipeline.run.result import DONE
 from reprieve.results.failure_text import fit_to_show
 from reprieve.runners.stage.order import without_variant
@@ -21,6 +23,8 @@ MOST_TESTS = 500
 
 @dataclass(frozen=True)
 class PipelineRow:
+    """One pipeline, in a list."""
+
     number: int
     time: float
     commit: str | None
@@ -35,7 +39,7 @@ class PipelineRow:
 
 @dataclass(frozen=True)
 class StageRow:
-    """Or a build."""
+    """One stage or build, on its pipeline's page."""
 
     name: str
     state: str
@@ -47,6 +51,8 @@ class StageRow:
 
 @dataclass(frozen=True)
 class StageTest:
+    """A test that a stage reused, or ran under a waiver."""
+
     test: str
     options: str
     stage: str
@@ -57,6 +63,8 @@ class StageTest:
 
 @dataclass(frozen=True)
 class PipelineView:
+    """One pipeline's page."""
+
     pipeline: PipelineRow
     notes: list[str]
     stages: list[StageRow]
@@ -82,7 +90,7 @@ def pipeline_row(database: Database, number: int) -> PipelineRow | None:
 def stored_pipeline(database: Database, number: int) -> PipelineView | None:
     if not (found := browsing.list_pipelines(database, 0, 1, number)):
         return None
-    detail = read_detail(found[0].detail)
+    detail = detail_of(found[0])
     # A pipeline that was resumed has some stages twice.
     runs = {run.name: run for run in browsing.stages_of(database, number)}
     tests = [
@@ -97,7 +105,7 @@ def stored_pipeline(database: Database, number: int) -> PipelineView | None:
         StageRow(
             name, one["state"], one.get("counts", {}), one.get("seconds"), one.get("remarks", []), bool(one.get("log"))
         )
-        for name, one in _steps(detail, list(runs.values())).items()
+        for name, one in _steps(detail, runs.values()).items()
     ]
     causes = [Cause(**one) for one in detail.get("causes", ())]
     return PipelineView(
@@ -122,22 +130,37 @@ def newest_without_run(database: Database, newest_run: int | None) -> PipelineVi
 
 def log_path(database: Database, number: int, stage: str) -> Path | None:
     for row in browsing.list_pipelines(database, 0, 1, number):
-        log = _steps(read_detail(row.detail), list(browsing.stages_of(database, number))).get(stage, {}).get("log")
+        log = _steps(detail_of(row), browsing.stages_of(database, number)).get(stage, {}).get("log")
         return Path(log) if log else None
     return None
 
 
-def _steps(detail: dict[str, Any], runs: list[Any]) -> dict[str, dict[str, Any]]:
-    stages = {run.name: {"state": run.state} | read_detail(run.detail) for run in runs}
-    waiting = {name: {"state": "unfinished"} for name in detail.get("planned", ()) if name not in stages}
-    return dict(detail.get("builds", {})) | stages | waiting
+def detail_of(pipeline: Any) -> PipelineDetail:
+    return cast(PipelineDetail, json.loads(pipeline.detail or "{}"))
+
+
+def step_of(stage: Any) -> StepDetail:
+    return cast(StepDetail, {"state": stage.state, **json.loads(stage.detail or "{}")})
+
+
+def _steps(detail: PipelineDetail, runs: Iterable[Any]) -> dict[str, StepDetail]:
+    stages = {run.name: step_of(run) for run in runs}
+    waiting = {name: StepDetail(state="unfinished") for name in detail.get("planned", ()) if name not in stages}
+    return detail.get("builds", {}) | stages | waiting
 
 
 def _row(row: Any) -> PipelineRow:
     kind, _, number = (row.lane or "").partition("/")
-    error = read_detail(row.answer).get("error") if not row.verdict else None
-    unended = "could not run" if error else "aborted" if row.phase == "aborted" else "unfinished"
-    verdict = row.phase if row.phase in ("queued", "running") else row.verdict or unended
+    error = None if row.verdict else json.loads(row.answer or "{}").get("error")
+    verdict, summary = row.verdict, detail_of(row).get("summary") or error
+    if row.phase in ACTIVE:
+        verdict = row.phase
+    elif error:
+        verdict = "could not run"
+    elif not verdict and row.phase == Phase.ABORTED:
+        verdict = "aborted"
+    elif not verdict:
+        verdict, summary = "unfinished", summary or UNENDED
     return PipelineRow(
         row.id,
         row.time,
@@ -145,19 +168,17 @@ def _row(row: Any) -> PipelineRow:
         row.branch,
         row.flags,
         verdict,
-        read_detail(row.detail).get("summary") or error or (UNENDED if verdict == "unfinished" else None),
+        summary,
         int(number) if kind == "pull" else None,
         row.author,
         row.run,
     )
 
 
-def read_detail(text: str | None) -> dict[str, Any]:
-    return dict(json.loads(text or "{}"))
-
-
 @dataclass(frozen=True)
 class LogPart:
+    """The bytes of a log from `start` to `end`, as text."""
+
     text: str
     start: int
     end: int

@@ -24,6 +24,8 @@ MOST_TESTS = 200  # of one line
 
 
 class Readiness(StrEnum):
+    """How near a line is to its release."""
+
     READY = "ready"
     PARTLY_READY = "partly_ready"  # on some platforms, or for some of its tests
     PASSING = "passing"
@@ -44,6 +46,8 @@ class PlatformProgress:
 
 
 class LineReadiness(NamedTuple):
+    """One line's state, with the figures behind it."""
+
     state: Readiness
     evidence: list[PlatformProgress]
     tests: int = 0
@@ -51,6 +55,8 @@ class LineReadiness(NamedTuple):
 
 
 class ReadinessReader:
+    """Finds each line's tests in the history, since no page may collect them."""
+
     def __init__(self, project: Project, document: Document) -> None:
         machine = Machine(project.config.platforms)
         machine.given = None

@@ -15,7 +15,6 @@ from reprieve.perf.trends import Chart, trends
 from reprieve.pipeline.stages import stages_running
 from reprieve.project import Project
 from reprieve.results.causes import signature, telling_line
-from reprieve.results.kinds import Kinds
 from reprieve.results.outcomes import Failure
 from reprieve.text import printable
 from reprieve.waivers.entry import Entry
@@ -29,6 +28,8 @@ RESULTS, MOST_BELOW, MOST_CHARTS = 100, 200, 24
 
 @dataclass
 class FailureKind:
+    """One way in which a test has failed."""
+
     kind: str
     summary: str
     text: str
@@ -40,6 +41,8 @@ class FailureKind:
 
 @dataclass(frozen=True)
 class FormerWaiver:
+    """A line that git saw come and go."""
+
     line: str
     added: date | None
     removed: date | None
@@ -50,6 +53,8 @@ class FormerWaiver:
 
 @dataclass(frozen=True)
 class TestRecord:
+    """One test's page."""
+
     test: str
     counts: dict[str, dict[str, int]]  # by platform, over all time
     results: list[browsing.ResultRow]
@@ -122,7 +127,7 @@ def _former(spell: ListStay) -> FormerWaiver:
 
 def _failures(project: Project, history: History, test: str) -> list[FailureKind]:
     """By cause, the latest first."""
-    kinds, found, causes = Kinds(project.config.triage.kinds), dict[str, FailureKind](), dict[Failure, str]()
+    kinds, found, causes = project.kinds, dict[str, FailureKind](), dict[Failure, str]()
     for past in reversed(history.recent(test)):
         if (failure := past.failure) is None or past.is_collateral:
             continue

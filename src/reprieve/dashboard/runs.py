@@ -14,6 +14,8 @@ from reprieve.triage.summary import Cause, causes_of
 
 @dataclass(frozen=True)
 class ReportRow:
+    """One report of a run."""
+
     name: str
     platform: str
     problem: str | None
@@ -25,6 +27,8 @@ class ReportRow:
 
 @dataclass(frozen=True)
 class RunView:
+    """One run's page."""
+
     time: float
     commit: str | None
     branch: str | None

@@ -25,6 +25,8 @@ FACETS: dict[str, Callable[[WaiverRow], list[str]]] = {
 
 
 class Sort(StrEnum):
+    """The columns that the waivers can be sorted by."""
+
     LINE = "line"
     TEST = "test"
     PLATFORM = "platform"
@@ -52,12 +54,10 @@ def search(
 ) -> list[WaiverRow]:
     """Rows that have no value to sort by come last, either way."""
     wanted, key = words.casefold().split(), _KEYS[sort]
-    found = [
-        row
-        for row in rows
-        if all(value in FACETS[name](row) for name, value in filters.items() if value)
-        and all(word in _text_of(row) for word in wanted)
-    ]
+    found = [row for row in rows if all(map(_text_of(row).__contains__, wanted))]
+    for name, value in filters.items():
+        if value:
+            found = [row for row in found if value in FACETS[name](row)]
     sortable = [row for row in found if key(row) is not None]
     return sorted(sortable, key=key, reverse=descending) + [row for row in found if key(row) is None]
 

@@ -20,6 +20,8 @@ _MOST_COMMITS = 5000
 
 @dataclass(frozen=True)
 class DailyCount:
+    """The length of the list at the end of a day."""
+
     day: date
     waivers: int
 
@@ -35,6 +37,8 @@ class ListStay:
 
 @dataclass
 class Timeline:
+    """The list's past."""
+
     days: list[DailyCount] = field(default_factory=list)  # on which the number changed, and today
     present: dict[tuple[str, str], ListStay] = field(default_factory=dict)
     past: list[ListStay] = field(default_factory=list)  # newest first
@@ -63,7 +67,7 @@ def read_timeline(project: Project, document: Document) -> Timeline:
 
 
 class _BackwardWalk:
-    """Backward from the present, which is right even where the past is cut off."""
+    """Undoes the list's commits from the present back, which is right even where the past is cut off."""
 
     def __init__(self, project: Project, lines: list[Entry], timeline: Timeline) -> None:
         self.copies = Counter(line.key for line in lines)

@@ -8,7 +8,6 @@ from datetime import date
 from reprieve.dashboard.readiness import LineReadiness, PlatformProgress, Readiness, ReadinessReader
 from reprieve.dashboard.timeline import Timeline
 from reprieve.edits.bugs import Bug
-from reprieve.history.location import has_history
 from reprieve.project import Project
 from reprieve.text import printable
 from reprieve.waivers.document import Document
@@ -17,6 +16,8 @@ from reprieve.waivers.entry import Entry
 
 @dataclass(frozen=True)
 class BugLink:
+    """A bug that a line names."""
+
     name: str
     spelling: str
     url: str | None
@@ -25,6 +26,8 @@ class BugLink:
 
 @dataclass(frozen=True)
 class WaiverRow:
+    """One line of the list, for a page."""
+
     line: int
     test: str
     platform: str | None
@@ -54,7 +57,7 @@ class WaiverRow:
 
 
 def waiver_rows(project: Project, document: Document, timeline: Timeline) -> list[WaiverRow]:
-    reader = ReadinessReader(project, document) if has_history(project.config) and document.waivers else None
+    reader = ReadinessReader(project, document) if project.has_history and document.waivers else None
     rows, today, first_attempt = [], date.today(), project.rule().runs_needed
     for line in document.waivers:
         readiness = reader.read(line) if reader else LineReadiness(Readiness.UNTRIED, [])

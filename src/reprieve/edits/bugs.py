@@ -18,6 +18,8 @@ _LONGEST_CHAIN, _MOST_LINES = 20, 50
 
 
 class Bug(NamedTuple):
+    """What the tracker says of one bug."""
+
     reference: str  # as the line spells it
     state: BugStatus  # of the last bug in its chain of duplicates
     duplicate_of: str | None = None  # that last bug
@@ -41,6 +43,8 @@ def look_up(project: Project, lines: Iterable[Entry], seconds: float, warn: Call
 
 
 class _BugReader:
+    """Asks about each bug once, and gives up for good when the tracker does not answer."""
+
     def __init__(self, project: Project, tracker: Tracker, deadline: float, warn: Callable[[str], None]) -> None:
         self._project = project
         self._tracker = tracker

@@ -16,6 +16,8 @@ from reprieve.waivers.formatting import formatted, tidied
 
 @dataclass
 class FormatResult:
+    """The files that changed, or would."""
+
     changed: list[Path] = field(default_factory=list)
     bad_lines: list[BadLine] = field(default_factory=list)
     errors: list[ReprieveError] = field(default_factory=list)

@@ -41,7 +41,8 @@ def init(project: Project) -> list[str]:
         present = [
             setting for name, setting in _TRTLLM_LIST_SETTINGS.items() if (folder / _TRTLLM_LISTS / name).is_dir()
         ]
-        present += [f'stages = "{_TRTLLM_STAGES}"\n'] if (folder / _TRTLLM_STAGES).is_file() else []
+        if (folder / _TRTLLM_STAGES).is_file():
+            present.append(f'stages = "{_TRTLLM_STAGES}"\n')
         replace_file(folder / "reprieve.toml", "".join([_TRTLLM_SETTINGS, *present]).encode())
         done.append(f"Created {place(folder / 'reprieve.toml')} for TensorRT-LLM's layout.")
         config = find_config(folder)

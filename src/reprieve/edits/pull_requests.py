@@ -22,13 +22,15 @@ _MOST_MERGES = 50
 
 
 class ProposedEdit(NamedTuple):
+    """What became of a pull request."""
+
     url: str
     action: str  # opened, updated, unchanged or closed
     edit: Edit
 
 
 class PullRequestEditor:
-    """Of one branch, and its one open pull request."""
+    """Keeps one branch, and its one open pull request, up to date."""
 
     def __init__(self, project: Project, forge: Forge, base: str, purpose: str) -> None:
         self._project = project

@@ -9,9 +9,9 @@ from functools import cache, cached_property
 from reprieve.edits.bugs import tell_of_last_waivers
 from reprieve.edits.why import record_of
 from reprieve.errors import ReprieveError, place
-from reprieve.history.location import has_history, location
 from reprieve.machine import SYSTEMS, Groups, is_gpu_name, members
 from reprieve.project import Project, nearest_line
+from reprieve.results.causes import way_of_failing
 from reprieve.runners.collection import Collection, tests_relying_on
 from reprieve.runners.trials import trial_runner
 from reprieve.text import did_you_mean
@@ -26,6 +26,8 @@ from reprieve.waivers.render import render_line
 
 @dataclass
 class UnwaiveResult:
+    """The edit that was made."""
+
     edit: Edit
     warnings: list[str] = field(default_factory=list)
 
@@ -75,6 +77,10 @@ def unwaive(
     return UnwaiveResult(edit, job.warnings + job.leftovers(targets or edit.removed))
 
 
+def _is_within(line: Entry, target: Entry) -> bool:
+    return all(holds(target.test, path) for path in line.paths)
+
+
 def _one_platform(targets: list[Entry], platform: str | None) -> str | None:
     platforms = {target.platform or platform for target in targets} | ({platform} if platform else set())
     if len(platforms) > 1:
@@ -83,6 +89,8 @@ def _one_platform(targets: list[Entry], platform: str | None) -> str | None:
 
 
 class _Unwaiver:
+    """Gathers the lines to free, and then replaces each with what is left of it."""
+
     def __init__(
         self, project: Project, edit: Edit, where: _FreedPlatform, collection: Callable[[], Collection]
     ) -> None:
@@ -151,11 +159,11 @@ class _Unwaiver:
         ]
 
     def _below(self, target: Entry) -> list[Entry]:
-        return [line for line in self._lines if all(holds(target.test, path) for path in line.paths)]
+        return [line for line in self._lines if _is_within(line, target)]
 
     def _above(self, target: Entry) -> list[Entry]:
         covering = [] if target.selection else self._matcher.covering([target.test])
-        return [line for line in covering if not all(holds(target.test, path) for path in line.paths)]
+        return [line for line in covering if not _is_within(line, target)]
 
     def _selects(self, line: Entry, target: Entry) -> bool:
         return any(holds(target.test, test) or holds(test, target.test) for test in self._collection()[line].ids)
@@ -208,7 +216,7 @@ class _Unwaiver:
 def known_groups(project: Project, line: Entry, freed: Iterable[str]) -> Groups:
     """The configured platforms, and those whose stages or history have the line's tests."""
     config = project.config
-    seen = {*record_of(config, line).platforms, *project.platforms_with(line)} - {""}
+    seen = {*record_of(project, line).platforms, *project.platforms_with(line)} - {""}
     if SYSTEMS.isdisjoint(freed):
         seen -= SYSTEMS  # a line for `linux` would cover the freed platform again
     return {**dict.fromkeys(seen, ()), **config.platforms}
@@ -216,19 +224,16 @@ def known_groups(project: Project, line: Entry, freed: Iterable[str]) -> Groups:
 
 def note_unwaived(project: Project, lines: list[Entry]) -> None:
     """End the evidence of the tests that these lines waived, and begin their probation."""
-    if not lines or not has_history(project.config):
+    if not lines or not project.has_history:
         return
     from reprieve.history import evidence
-    from reprieve.history.database import open_database
     from reprieve.history.queries import History
-    from reprieve.results.causes import way_of_failing
-    from reprieve.results.kinds import Kinds
 
-    kinds, released = Kinds(project.config.triage.kinds), []
-    with open_database(location(project.config)) as database:
+    kinds, released = project.kinds, []
+    with project.open_history() as database:
         history = History(database)
-        for line in lines:
-            for test in () if line.has_expression else evidence.tests_below(database, map(id_key, line.paths)):
+        for line in (one for one in lines if not one.has_expression):
+            for test in evidence.tests_below(database, map(id_key, line.paths)):
                 failures = filter(None, (past.failure for past in history.recent(test)))
                 ways = "\n".join(sorted({way_of_failing(one, kinds.of(one)) for one in set(failures)}))
                 where, text = line.platform or evidence.EVERYWHERE, render_line(line)

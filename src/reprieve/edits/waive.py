@@ -42,6 +42,8 @@ class WaiverTerms:
 
 @dataclass
 class WaiveResult:
+    """The edit that was made, and the lines that were there already."""
+
     edit: Edit
     unchanged: list[Entry] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)

@@ -5,8 +5,6 @@ from datetime import UTC, datetime
 from enum import StrEnum
 
 from reprieve import git
-from reprieve.config import Config
-from reprieve.history.location import has_history, location
 from reprieve.machine import Machine
 from reprieve.project import Project
 from reprieve.waivers.document import Document
@@ -18,6 +16,8 @@ _MOST_BLAMED = 20  # each line costs a git process
 
 
 class Effect(StrEnum):
+    """What a line does to a test on this machine."""
+
     APPLIES = "applies"
     MAY_APPLY = "may_apply"  # its -k or -m decides
     OVERRIDDEN = "overridden"
@@ -27,6 +27,8 @@ class Effect(StrEnum):
 
 @dataclass(frozen=True)
 class LineEffect:
+    """One line, with the commit that wrote it."""
+
     entry: Entry
     effect: Effect
     commit: git.Commit | None
@@ -54,6 +56,8 @@ def why(project: Project, document: Document, target: Entry, machine: Machine) -
 
 @dataclass(frozen=True)
 class LastResult:
+    """When and where a test last passed, or failed."""
+
     time: datetime
     commit: str | None
     branch: str | None
@@ -63,20 +67,21 @@ class LastResult:
 
 @dataclass(frozen=True)
 class ResultSummary:
+    """How a test has fared."""
+
     platforms: dict[str, dict[str, int]]
     last_pass: LastResult | None = None
     last_failure: LastResult | None = None
 
 
-def record_of(config: Config, target: Entry) -> ResultSummary:
+def record_of(project: Project, target: Entry) -> ResultSummary:
     """Where there is no history yet, none is made."""
-    if not has_history(config):
+    if not project.has_history:
         return ResultSummary({})
-    from reprieve.history.database import open_database
     from reprieve.history.queries import History
     from reprieve.history.schema import FAILED, PASSED
 
-    with open_database(location(config)) as database:
+    with project.open_history() as database:
         history, last = History(database), {}
         for result in history.recent(id_key(target.test)):
             report, error = result.report, result.error

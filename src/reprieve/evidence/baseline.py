@@ -14,6 +14,8 @@ LASTING = 3  # alarms in a row that are a change of level, and never noise
 
 
 class Threshold(NamedTuple):
+    """A baseline, and how far from it a value may lie."""
+
     baseline: float
     tolerance: float  # a share of the baseline
     sign: int  # 1 where higher values are worse, and -1 where lower ones are
@@ -21,7 +23,9 @@ class Threshold(NamedTuple):
     @property
     def limit(self) -> float:
         share = self.sign * self.tolerance
-        return self.baseline * (1 + (share if self.baseline > 0 else -share)) if self.baseline else share
+        if not self.baseline:
+            return share
+        return self.baseline * (1 + (share if self.baseline > 0 else -share))
 
     def fails(self, value: float) -> bool:
         return self.sign * value > self.sign * self.limit
@@ -32,6 +36,8 @@ class Threshold(NamedTuple):
 
 
 class Pin(NamedTuple):
+    """A baseline that a person has fixed."""
+
     value: float
     tolerance: float | None = None
     tolerance_after_merge: float | None = None
@@ -85,6 +91,8 @@ class _Noise:
 
 
 class NoiseBaseline:
+    """The default rule, whose tolerance follows the series' own noise."""
+
     def __init__(self, sign: int, min_change: float, min_history: int) -> None:
         self.pin: Pin | None = None
         self._sign = sign
@@ -108,7 +116,8 @@ class NoiseBaseline:
             self._noise.add(level.loss(value), level.loss(value) - level.loss(self._window[-1]), spike * is_mild)
         self._strays.clear()
         self._window.append(value)
-        self._first += [value] if len(self._first) < _FIRST_LEVEL else []
+        if len(self._first) < _FIRST_LEVEL:
+            self._first.append(value)
         if not level and (first := self._level()):
             for before, after in pairwise(map(first.loss, self._window)):
                 self._noise.add(after, after - before)

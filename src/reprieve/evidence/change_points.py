@@ -13,6 +13,8 @@ _SIGMA_PER_STEP = 1.048  # from the median step between neighbours, for normal n
 
 
 class ChangePoint(NamedTuple):
+    """Where a series moved from one level to another."""
+
     position: int  # of the first value at the new level
     before: float
     after: float

@@ -17,12 +17,16 @@ _WARM_UP = 0.6
 
 
 class Health(StrEnum):
+    """The verdict of `verify` on one test."""
+
     HEALTHY = "healthy"
     FAILING = "failing"
     INCONCLUSIVE = "inconclusive"
 
 
 class Route(StrEnum):
+    """The two ways to a release."""
+
     PROVEN = "proven"
     FIXED = "fixed"
 

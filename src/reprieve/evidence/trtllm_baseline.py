@@ -10,6 +10,8 @@ _BEFORE_MERGE, _AFTER_MERGE = 0.10, 0.05
 
 
 class TrtllmBaseline:
+    """The rule `trtllm`."""
+
     def __init__(self, sign: int) -> None:
         self.pin: Pin | None = None
         self._sign = sign

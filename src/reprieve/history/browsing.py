@@ -31,6 +31,8 @@ _NEWEST_REPORTS, _NEWEST_ERRORS, _NEWEST_PIPELINES = 2000, 10_000, 20
 
 @dataclass(frozen=True)
 class RunRow:
+    """One run, in a list."""
+
     number: int
     time: float
     commit: str | None
@@ -47,6 +49,8 @@ class RunRow:
 
 @dataclass(frozen=True)
 class ResultRow:
+    """One result, in a test's list."""
+
     report: int
     run: int
     time: float

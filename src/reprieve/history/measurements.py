@@ -16,6 +16,8 @@ _JOINED = measurements.join(metrics, metrics.c.id == measurements.c.metric)
 
 
 class Point(NamedTuple):
+    """One measurement of a series."""
+
     time: float
     report: int
     commit: str | None

@@ -37,8 +37,9 @@ def prune(database: Database, before: float, waived: Iterable[str], *, apply: bo
             wanted = true() if test == WHOLE_SUITE else at_or_below(test, database.is_sqlite)
             connection.execute(insert(_SPARED).from_select(["test"], select(tests.c.id).where(wanted)))
         reports, results = connection.execute(text(count), {"before": before}).one()
-        for step in _STEPS if apply and reports else ():
-            connection.execute(text(step), {"before": before})
+        if apply and reports:
+            for step in _STEPS:
+                connection.execute(text(step), {"before": before})
         _SPARED.drop(connection)
     if apply and reports and database.is_sqlite:
         database.connection.exec_driver_sql("VACUUM")  # or the file never shrinks

@@ -185,6 +185,8 @@ def at_or_below(test: str, is_sqlite: bool) -> ColumnElement[bool]:
     if test == WHOLE_SUITE:
         return true()
     name: Any = tests.c.name if is_sqlite else tests.c.name.collate("C")
-    boundaries = () if test.endswith("]") else ("[", "::") if "::" in test else ("/", "::")
+    if test.endswith("]"):
+        return tests.c.name == test
+    boundaries = ("[", "::") if "::" in test else ("/", "::")
     ranges = ((name >= test + one) & (name < test + one[:-1] + chr(ord(one[-1]) + 1)) for one in boundaries)
     return or_(tests.c.name == test, *ranges)

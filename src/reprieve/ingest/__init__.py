@@ -17,7 +17,7 @@ from reprieve.results.benchmark_json import is_benchmark_json, read_benchmark_js
 from reprieve.results.journal import parse_journal
 from reprieve.results.journal_report import as_report
 from reprieve.results.junit import read_junit
-from reprieve.results.kinds import Kinds
+from reprieve.results.kinds import Kinds as Kinds
 from reprieve.results.report import Report
 from reprieve.results.sources import find_reports, open_report
 from reprieve.suite.junit_names import JunitNames
@@ -41,7 +41,7 @@ class IntakeClosed(ReprieveError):
 
 
 class Intake(Protocol):
-    """It takes the reports of one run."""
+    """Where the reports of one run go: a database or a server."""
 
     origin: Origin
 
@@ -52,6 +52,8 @@ class Intake(Protocol):
 
 
 class DirectIntake:
+    """Stores reports in a database that this process can reach."""
+
     def __init__(
         self, project: Project, database: Database, origin: Origin, history: Database | None, run: int | None = None
     ) -> None:
@@ -60,7 +62,7 @@ class DirectIntake:
         self._database = database
         self._history = history
         self.origin = origin
-        self._store = Store(database, Kinds(project.config.triage.kinds))
+        self._store = Store(database, project.kinds)
         self._store.run = run
         self._locate = JunitNames(project.roots, project.config.folder, origin.stage)
 
@@ -94,6 +96,8 @@ class DirectIntake:
 
 @dataclass
 class IngestResult:
+    """What became of each file."""
+
     taken: dict[Path, IngestedReport] = field(default_factory=dict)
     errors: list[ReprieveError] = field(default_factory=list)
     superseded: list[Path] = field(default_factory=list)
@@ -127,7 +131,7 @@ def ingest(intake: Intake, names: list[str]) -> IngestResult:
         if twin := outcome.taken[path].junit:
             twins |= {Path(os.path.normpath(path.parent / name)) for name in (twin, f"{twin}.gz")}
     # Or the run would look green without them. With no report and no word of a job, it is more likely a typo.
-    is_a_run = outcome.taken or intake.origin.stage or intake.origin.exit_code is not None
-    for failure in outcome.errors if is_a_run else ():
-        intake.add_lost((failure.path or Path()).name, failure.message)
+    if outcome.taken or intake.origin.stage or intake.origin.exit_code is not None:
+        for failure in outcome.errors:
+            intake.add_lost((failure.path or Path()).name, failure.message)
     return outcome

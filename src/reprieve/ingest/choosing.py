@@ -5,8 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
 from reprieve.errors import ReprieveError
-from reprieve.history.database import Database, open_database, scratch_database
-from reprieve.history.location import has_history, location
+from reprieve.history.database import Database, scratch_database
 from reprieve.history.pipelines import unended_pipeline_of
 from reprieve.history.queries import History, StoredReport
 from reprieve.history.storing import Origin
@@ -16,12 +15,12 @@ from reprieve.text import excerpt
 
 
 class NoRun(ReprieveError):
-    pass
+    """There is nothing to look at."""
 
 
 @dataclass(frozen=True)
 class ReportChoice:
-    """With nothing set, the newest stored run."""
+    """Which reports to look at. With nothing set, the newest stored run."""
 
     files: Sequence[str] = ()
     origin: Origin = field(default_factory=Origin)
@@ -31,6 +30,8 @@ class ReportChoice:
 
 @dataclass(frozen=True)
 class OpenReports:
+    """The chosen reports, and the databases to ask about them."""
+
     reports: list[StoredReport]
     home: Database  # that holds them
     history: Database | None
@@ -42,7 +43,7 @@ class OpenReports:
 def open_reports(project: Project, choice: ReportChoice) -> Iterator[OpenReports]:
     """Given files are looked at and not kept: `ingest` does that."""
     with ExitStack() as stack:
-        history = stack.enter_context(open_database(location(project.config))) if has_history(project.config) else None
+        history = stack.enter_context(project.open_history()) if project.has_history else None
         if choice.files:
             scratch = stack.enter_context(scratch_database())
             errors = ingest(DirectIntake(project, scratch, choice.origin, history), list(choice.files)).errors

@@ -26,7 +26,8 @@ def find_origin(project: Project, commit: str | None = None, branch: str | None 
         commit = ask_git(folder, "rev-parse", "--verify", "--quiet", "HEAD")
         # An edit of the list, or of prose, is no change to the code.
         paths = [":/", *(f":(top,exclude)*{suffix.decode()}" for suffix in PROSE)]
-        paths += [f":(top,literal,exclude){name}"] if (name := project.code.list_name) else []
+        if project.code.list_name:
+            paths.append(f":(top,literal,exclude){project.code.list_name}")
         is_dirty = bool(
             commit and ask_git(folder, "--no-optional-locks", "status", "--porcelain", "-uno", "--", *paths)
         )

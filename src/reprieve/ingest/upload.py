@@ -21,6 +21,8 @@ TOO_LARGE = "an upload can have at most 100 MB, after any gzip"
 
 
 class RemoteIntake:
+    """Sends reports to a server."""
+
     def __init__(self, server: str, origin: Origin) -> None:
         if not os.environ.get(TOKEN_VARIABLE):
             raise ReprieveError(f"an upload needs the server's token in {TOKEN_VARIABLE}")

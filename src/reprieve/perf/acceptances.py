@@ -18,6 +18,8 @@ _HEADER = "# Accepted and pinned performance levels, written by `reprieve accept
 
 
 class Acceptance(NamedTuple):
+    """One entry of the file."""
+
     test: str
     metric: str
     reason: str
@@ -72,8 +74,10 @@ def add_acceptance(path: Path, entry: Acceptance) -> list[str]:
     """Returns the new lines."""
     defaults = Acceptance._field_defaults
     fields = {name.replace("_", "-"): one for name, one in entry._asdict().items() if one != defaults.get(name)}
-    fields |= {"value": entry.value} if entry.value is not None else {}
-    fields |= {"since": datetime.fromtimestamp(entry.since, UTC).isoformat()} if entry.since else {}
+    if entry.value is not None:
+        fields["value"] = entry.value
+    if entry.since:
+        fields["since"] = datetime.fromtimestamp(entry.since, UTC).isoformat()
     fields["reason"] = fields.pop("reason")
     lines = yaml.safe_dump([fields], sort_keys=False, allow_unicode=True, width=10**6).splitlines()
     with locked(path):
@@ -90,7 +94,9 @@ def add_acceptance(path: Path, entry: Acceptance) -> list[str]:
 def _read_entry(path: Path, node: Node) -> Acceptance:
     given = node.value if isinstance(node.value, dict) else {}
     fields = {key.replace("-", "_"): read_field(path, key, value, _FIELDS) for key, value in given.items()}
-    needed = () if fields.get("retired") else ("value",) if fields.get("pinned") else ("value", "since")
+    needed = ["value"] if fields.get("pinned") else ["value", "since"]
+    if fields.get("retired"):
+        needed = []
     for name in ("test", "metric", "reason", *needed):
         if name not in fields:
             raise ReprieveError(f"this entry needs its {name}", path, node.line)

@@ -6,8 +6,6 @@ from statistics import median
 
 from reprieve.errors import ReprieveError
 from reprieve.evidence.baseline import LASTING
-from reprieve.history.database import open_database
-from reprieve.history.location import has_history, location
 from reprieve.history.measurements import names_by_test
 from reprieve.perf.acceptances import Acceptance, add_acceptance
 from reprieve.perf.trends import Trend, trends
@@ -41,9 +39,9 @@ def accept(project: Project, asked: Acceptance) -> tuple[list[str], bool]:
 
 
 def _trends(project: Project, asked: Acceptance) -> list[Trend]:
-    if not has_history(project.config):
+    if not project.has_history:
         return []
-    with open_database(location(project.config)) as database:
+    with project.open_history() as database:
         names = names_by_test(database)
         # A level may be set for what has never run; but a near miss of a known name is a slip.
         for kind, name, known in (("test", asked.test, names), ("metric", asked.metric, names.get(asked.test, ()))):

@@ -15,6 +15,8 @@ _MOST_UNCHANGED = 30  # after which an accepted change is taken to have been dro
 
 
 class JudgedValue(NamedTuple):
+    """One value of a series."""
+
     point: Point
     value: float
     gate: Threshold | None  # that it met
@@ -25,6 +27,8 @@ def min_change_of(policy: PerfPolicy, name: str) -> float:
 
 
 class Series:
+    """Its baseline, as its values and accepted levels have left it."""
+
     def __init__(
         self, like: Metric, points: Sequence[Point], entries: Sequence[Acceptance], policy: PerfPolicy, traced: int = 0
     ) -> None:

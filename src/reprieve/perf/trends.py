@@ -37,6 +37,8 @@ class LevelShift:
 
 @dataclass(frozen=True)
 class ChartPoint:
+    """One value, with the threshold that it met."""
+
     time: float
     commit: str | None
     value: float
@@ -68,6 +70,8 @@ class Chart:
 
 @dataclass(frozen=True)
 class Trend:
+    """One series, as it stands now."""
+
     test: str
     name: str
     platform: str
@@ -87,7 +91,11 @@ class Trend:
 
     @property
     def state(self) -> str:
-        return "regressed" if self.alarms else "drifted" if self.drift else "ok" if self.gate else "no baseline"
+        if not self.gate:
+            return "no baseline"
+        if self.alarms:
+            return "regressed"
+        return "drifted" if self.drift else "ok"
 
     def changes(self, last: int | None = None) -> list[LevelShift]:
         """Among the `last` values, or all. Empty without the library."""

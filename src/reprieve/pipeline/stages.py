@@ -16,28 +16,26 @@ def list_stages(project: Project, names: Sequence[str], tests: Sequence[str]) ->
     targets = [
         target for target in map(project.target, tests) if project.roots.locate(target.paths[0]) or "::" in target.test
     ]
-    words = [test.lower().split() for test in tests]
     found = []
     for stage in (stage for stage in stages if stage.name in wanted):
         entries = splitter.entries(stage)
         if tests:
             held = {entry.test for target in targets for entry, _ in project.lookup.overlaps(stage, target)}
-            entries = [
-                one
-                for one in entries
-                if one.test in held or any(all(word in one.test.lower() for word in group) for group in words)
-            ]
+            entries = [one for one in entries if one.test in held or _has_words(one.test, tests)]
         if entries or not tests:
             found.append((stage, entries))
     return found
 
 
 def stages_running(project: Project, target: Entry) -> list[Stage]:
-    splitter = splitter_for(project, PlanRequest())
-    return [
-        stage
-        for stage in project.lookup.stages_with(target)
-        if not {entry.test for entry, _ in project.lookup.overlaps(stage, target)}.isdisjoint(
-            one.test for one in splitter.entries(stage)
-        )
-    ]
+    """Of a family's shards, only those that get it."""
+    splitter, found = splitter_for(project, PlanRequest()), []
+    for stage in project.lookup.stages_with(target):
+        wanted = {entry.test for entry, _ in project.lookup.overlaps(stage, target)}
+        if any(entry.test in wanted for entry in splitter.entries(stage)):
+            found.append(stage)
+    return found
+
+
+def _has_words(test: str, patterns: Sequence[str]) -> bool:
+    return any(all(word in test.lower() for word in pattern.lower().split()) for pattern in patterns)

@@ -14,7 +14,7 @@ from reprieve.history.queries import StoredReport, StoredResult
 from reprieve.history.schema import FAILED, FLAKY, PASSED, SKIPPED
 from reprieve.project import Project
 from reprieve.results.forgiveness import is_named_by
-from reprieve.results.kinds import INFRASTRUCTURE, Kinds
+from reprieve.results.kinds import INFRASTRUCTURE
 from reprieve.waivers.dialects import dialect_of
 from reprieve.waivers.document import waiver_document
 from reprieve.waivers.entry import XFAIL, Entry
@@ -49,7 +49,7 @@ class EvidenceFilter:
         self._project = project
         self._code = project.code
         self._branch = branch
-        self._kind_of = cache(Kinds(project.config.triage.kinds).of)
+        self._kind_of = cache(project.kinds.of)
         self._list_saved = path.stat().st_mtime if (path := project.config.waivers).exists() else inf
         self._list_at = cache(self._find_list)
         self._matcher_of = cache(self._read_list)

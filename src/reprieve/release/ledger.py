@@ -9,9 +9,7 @@ from pathlib import Path
 
 from reprieve.evidence.release import ReleaseRule, Route, Tally
 from reprieve.history import evidence
-from reprieve.history.database import open_database
 from reprieve.history.evidence import StoredRelease
-from reprieve.history.location import location
 from reprieve.history.queries import History, StoredReport, StoredResult
 from reprieve.history.schema import PASSED
 from reprieve.history.storing import Store
@@ -71,8 +69,6 @@ class Ledger:
         self.rule = rule
         self.machine = machine
         self.project = project
-        self._location = location(project.config)
-        self._kinds = Kinds(project.config.triage.kinds)
         self._results: dict[str, list[StoredResult]] = {}
         self._releases: dict[str, list[StoredRelease]] = {}
         self._run: int | None = None
@@ -80,19 +76,19 @@ class Ledger:
         origin = find_origin(project)
         self.origin = replace(origin, platform=machine.label, code=project.code.now)
         self._filter = EvidenceFilter(project, origin.branch)
-        with open_database(self._location) as database:
+        with self.project.open_history() as database:
             self.was_empty = evidence.is_empty(database)
 
     def load(self, tests: Iterable[str]) -> None:
         """Read these tests' records anew. All other questions are answered from what was loaded."""
-        with open_database(self._location) as database:
+        with self.project.open_history() as database:
             history = History(database)
             for test in tests:
                 self._results[test] = history.recent(test, most=None)
                 self._releases[test] = evidence.releases_of(database, test)
 
     def tests_below(self, ids: Iterable[str]) -> list[str]:
-        with open_database(self._location) as database:
+        with self.project.open_history() as database:
             return evidence.tests_below(database, ids)
 
     def platforms(self, test: str, since: float = 0) -> dict[str, set[str]]:
@@ -131,9 +127,9 @@ class Ledger:
         )
 
     def add_trial(self, seed: int, attempts: list[Attempt]) -> None:
-        """At once, so that even a kill loses nothing; on a new connection, since an idle one may be dropped."""
+        """At once, so that even a kill loses nothing."""
         report = Report(Path("trial"), iter(attempts), os.urandom(16).hex(), platforms=[*self.machine.names()])
-        with open_database(self._location) as database:
+        with self.project.open_history() as database:
             store = Store(database, Kinds())
             store.run = self._run
             self._run = store.add(report, self.origin, hash_seed=seed).run
@@ -146,7 +142,7 @@ class Ledger:
             for test, routes in freed.items()
             for platform, route in routes.items()
         ]
-        with open_database(self._location) as database:
+        with self.project.open_history() as database:
             evidence.add_releases(database, rows)
 
     def _record(self, test: str, line: Entry | None, platform: str) -> tuple[list[StoredResult], list[CountedRun]]:
@@ -159,7 +155,7 @@ class Ledger:
         return report.platform or (sys.platform if self.machine.label == sys.platform else "")
 
     def _way(self, failure: Failure) -> str:
-        return way_of_failing(failure, self._kinds.of(failure))
+        return way_of_failing(failure, self.project.kinds.of(failure))
 
     def _ways(self, test: str, line: Entry) -> str:
         runs = (run for platform in self.platforms(test) for run in self._record(test, line, platform)[1])

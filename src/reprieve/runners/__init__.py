@@ -15,6 +15,8 @@ _NOT_FOR_JOBS = re.compile(r"PYTEST_XDIST_|REPRIEVE_(DATABASE|\w*(TOKEN|SECRET|K
 
 
 class Resources(NamedTuple):
+    """The hardware that a job needs."""
+
     platform: str | None = None
     gpus: int | None = None  # in all its nodes; None: it asks for none, and is denied none
     nodes: int = 1
@@ -28,6 +30,8 @@ def resources_of(stage: Stage) -> Resources:
 
 
 class Job(NamedTuple):
+    """One command for a runner."""
+
     name: str
     command: Sequence[str]
     folder: Path
@@ -44,6 +48,8 @@ class Unserved(ReprieveError):
 
 
 class Runner(Protocol):
+    """What a new runner has to offer. `opening.py` chooses among them."""
+
     is_remote: bool
     jobs: int  # that are worth starting at once
 

@@ -13,6 +13,8 @@ from reprieve.waivers.matching import Matcher
 
 @dataclass
 class Expansion:
+    """The tests that one entry stands for."""
+
     tests: list[str] = field(default_factory=list)
     # What may hide tests of the entry, with the reason: a file that fails on import, or skips itself.
     uncollected: dict[str, str] = field(default_factory=dict)

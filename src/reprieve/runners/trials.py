@@ -33,6 +33,8 @@ _USAGE_ERROR, _NO_TESTS = 4, 5
 
 @dataclass(frozen=True)
 class Trial:
+    """One process that has ended."""
+
     tests: tuple[str, ...]
     seed: int
     folder: Path
@@ -58,6 +60,8 @@ class Trial:
 
 
 class TrialRunner:
+    """Starts trials through a runner, and keeps the files of those that failed."""
+
     def __init__(self, config: Config, folder: Path, platform: str | None, runner: Runner) -> None:
         self.runner = runner
         self.stage_of: Callable[[Entry], Stage | None] = lambda entry: None  # whose hardware and settings it needs
@@ -104,7 +108,8 @@ class TrialRunner:
             *(["--collect-only", "-qq"] if collect_only else []),
             *self._paths([path for entry in entries for path in entry.paths]),
         ]
-        resources = resources_of(stage) if stage else Resources(self._platform if self.runner.is_remote else None)
+        platform = self._platform if self.runner.is_remote else None
+        resources = resources_of(stage) if stage else Resources(platform)
         variables = {**(stage.env if stage else {}), **self.variables, "PYTHONHASHSEED": str(seed)}
         job = Job("trial", command, self.config.folder, folder / "output.log", variables, resources)
         watch = Watch(journal, self.config.verify.timeout, self.deadline)

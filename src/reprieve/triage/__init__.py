@@ -11,7 +11,8 @@ from reprieve.history.queries import FailedAttempt, History, StoredReport
 from reprieve.history.schema import EXPECTED, FLAKY
 from reprieve.ingest.choosing import ReportChoice, open_reports
 from reprieve.project import Project
-from reprieve.results.kinds import INFRASTRUCTURE, Kinds
+from reprieve.results.kinds import INFRASTRUCTURE
+from reprieve.results.kinds import Kinds as Kinds
 from reprieve.text import counted
 from reprieve.triage.groups import FailureStatus, Group, group_errors
 from reprieve.triage.past import FailureHistory
@@ -27,6 +28,8 @@ UNENDED = "it is still running, or was killed"
 
 @dataclass(frozen=True)
 class TriageRequest:
+    """Which reports to look at, and how."""
+
     choice: ReportChoice
     bugs: Sequence[str] = ()  # REF for every group, or GROUP=REF
     find_outages: bool = True
@@ -37,6 +40,8 @@ class TriageRequest:
 
 @dataclass
 class Triage:
+    """A run's causes, and the waivers for them."""
+
     reports: list[StoredReport]
     groups: list[Group]
     proposals: list[Proposal]
@@ -60,7 +65,7 @@ def triage(project: Project, request: TriageRequest) -> Triage:
         database, reports, errors = chosen.history, chosen.reports, chosen.errors
         histories = [History(one) for one in dict.fromkeys((database, chosen.home)) if one]
         filed: dict[str, tuple[str, bool]] = {}
-        kinds = Kinds(project.config.triage.kinds)
+        kinds = project.kinds
         found = {report: histories[-1].errors_in(report) for report in reports}
         groups = group_errors(found, kinds, find_outages=request.find_outages)
         past = FailureHistory(histories, reports, kinds, project.main, project.config.folder)
@@ -105,7 +110,7 @@ def _file_bugs(
     project: Project, groups: list[Group], proposals: list[Proposal], errors: list[ReprieveError]
 ) -> dict[str, tuple[str, bool]]:
     """For each group that has lines to write and no bug."""
-    from reprieve.forges.trackers.opening import open_tracker
+    from reprieve.forges.trackers.opening import open_tracker  # httpx is slow to import
 
     filed = {}
     with open_tracker(project.config) as tracker:
@@ -127,7 +132,8 @@ def _judge(project: Project, group: Group, cover: ListCover, past: FailureHistor
             status = FailureStatus.WAIVED
         elif group.kind != INFRASTRUCTURE and (relapse := probation.relapse(error)):
             status = FailureStatus.RELAPSE
-            group.relapses += [relapse] if relapse not in group.relapses else []
+            if relapse not in group.relapses:
+                group.relapses.append(relapse)
         group.statuses[error.test] = min(status, group.statuses.get(error.test, status), key=order.index)
         verdicts.append((order.index(status), began[0] is None, len(verdicts), began))
     group.began = min(verdicts)[-1]

@@ -17,6 +17,8 @@ _WRONG_ANSWERS = (ASSERTION, *OF_THE_GATE.values())
 
 
 class FailureStatus(StrEnum):  # the most pressing first
+    """What the history and the list say of a failure."""
+
     RELAPSE = "relapse"
     NEW = "new"
     FLAKY = "flaky"
@@ -26,6 +28,8 @@ class FailureStatus(StrEnum):  # the most pressing first
 
 @dataclass
 class Group:
+    """The failures with one cause."""
+
     cause: str
     kind: str
     is_lethal: bool  # it kills or poisons the process
@@ -111,11 +115,10 @@ def _outages(failures: dict[StoredReport, list[FailedAttempt]], kinds: Kinds) ->
         # A handful of wrong answers is more likely a run of only the failing tests.
         if looks_like_outage(own.total(), report.ran) or looks_like_outage(own[False], report.ran, OUTAGE_TESTS):
             found.add(report)
-    is_everywhere = len(found) == len(failures) and len({report.host for report in found}) > 1
     if len(found) < len(failures):
         return found
+    if len({report.host for report in found}) > 1:
+        return set()
     # With no healthy machine to compare with, many unrelated errors are more likely a run of only the failing tests.
-    related = {
-        one for one in found if 2 * len({cause_of(error, kinds) for error in failures[one]}) <= len(failures[one])
-    }
-    return set() if is_everywhere else related
+    causes = {report: {cause_of(error, kinds) for error in failures[report]} for report in found}
+    return {report for report in found if 2 * len(causes[report]) <= len(failures[report])}

@@ -18,6 +18,8 @@ _STEADY = 3  # failures in a row that make a flaky test a failing one
 
 
 class FailureHistory:
+    """Holds each failure against its test's earlier results."""
+
     def __init__(
         self,
         histories: Sequence[History],

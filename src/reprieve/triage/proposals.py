@@ -12,7 +12,7 @@ from reprieve.history.queries import FailedAttempt
 from reprieve.project import Project
 from reprieve.results.causes import match_text
 from reprieve.results.forgiveness import forgives
-from reprieve.results.kinds import INFRASTRUCTURE, Kinds
+from reprieve.results.kinds import INFRASTRUCTURE
 from reprieve.suite.owners import Owners
 from reprieve.triage.groups import Group
 from reprieve.triage.past import FailureHistory
@@ -26,6 +26,8 @@ NO_BUG_YET = "BUG"
 
 @dataclass
 class Proposal:
+    """The lines for one group."""
+
     lines: list[Entry] = field(default_factory=list)
     has_bug: bool = False
     refusals: dict[str, str] = field(default_factory=dict)  # tests that get no line, and why
@@ -78,7 +80,7 @@ def propose(
 
 
 def _refusal(project: Project, group: Group, error: FailedAttempt, target: Entry, cover: ListCover) -> str | None:
-    rule = Kinds(project.config.triage.kinds).rule_for(error.failure)
+    rule = project.kinds.rule_for(error.failure)
     if group.kind == INFRASTRUCTURE:
         return "the machine failed, not the test; run it again (if it is the code, see --no-outage)"
     if rule and not rule.waive:

@@ -23,12 +23,16 @@ _MOST_COMMITS = 300  # of the list
 
 @dataclass(frozen=True)
 class Relapse:
+    """A released test that fails in its old way."""
+
     test: str
     released: date
     line: Entry  # to restore
 
 
 class Probation:
+    """Finds relapses, from the history's releases and the list's past in git."""
+
     def __init__(self, project: Project, database: Database | None, kinds: Kinds) -> None:
         self._project = project
         self._database = database
@@ -60,7 +64,8 @@ class Probation:
         code, lines = self._project.code, []
         days: list[date] = []
         arguments = ("--patch", "--unified=0", f"-{_MOST_COMMITS}", "HEAD", "--", code.list_name or "")
-        for commit in read_log(code.top, *arguments) if code.top and code.head and code.list_name else ():
+        commits = read_log(code.top, *arguments) if code.top and code.head and code.list_name else []
+        for commit in commits:
             for line in filter(None, map(read_if_possible, sorted(commit.changed_lines()[1]))):
                 if line.waives:
                     lines.append(line._replace(line=len(days)))

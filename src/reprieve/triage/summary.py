@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from reprieve.text import printable
 from reprieve.triage import Triage
+from reprieve.triage.groups import Group
+from reprieve.triage.proposals import Proposal
 from reprieve.waivers.render import render_line
 
 MOST_CAUSES, _MOST_TESTS, _MOST_LINES = 50, 100, 80
@@ -11,6 +13,8 @@ MOST_CAUSES, _MOST_TESTS, _MOST_LINES = 50, 100, 80
 
 @dataclass(frozen=True)
 class Cause:
+    """One group."""
+
     kind: str
     summary: str
     status: str
@@ -27,24 +31,22 @@ class Cause:
 
 
 def causes_of(result: Triage) -> list[Cause]:
-    return [
-        Cause(
-            group.kind,
-            group.summary,
-            group.status.value,
-            len(group.tests),
-            group.tests[:_MOST_TESTS],
-            group.collateral[:_MOST_TESTS],
-            group.platforms,
-            *group.began,
-            group.command,
-            "\n".join(group.errors[0].failure.text.split("\n")[-_MOST_LINES:]),
-            [printable(render_line(line)) for line in proposal.lines[:_MOST_TESTS]],
-            {
-                test: one.value
-                for test in group.tests[:_MOST_TESTS]
-                if (one := group.statuses[test]) is not group.status
-            },
-        )
-        for group, proposal in zip(result.groups[:MOST_CAUSES], result.proposals, strict=False)
-    ]
+    return list(map(_cause, result.groups[:MOST_CAUSES], result.proposals))
+
+
+def _cause(group: Group, proposal: Proposal) -> Cause:
+    tests, status = group.tests[:_MOST_TESTS], group.status
+    return Cause(
+        group.kind,
+        group.summary,
+        status.value,
+        len(group.tests),
+        tests,
+        group.collateral[:_MOST_TESTS],
+        group.platforms,
+        *group.began,
+        group.command,
+        "\n".join(group.errors[0].failure.text.split("\n")[-_MOST_LINES:]),
+        [printable(render_line(line)) for line in proposal.lines[:_MOST_TESTS]],
+        {test: group.statuses[test].value for test in tests if group.statuses[test] is not status},
+    )

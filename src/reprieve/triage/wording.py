@@ -31,7 +31,8 @@ def as_text(result: Triage) -> Iterator[str]:
             yield f"   {_collateral(group)}"
             yield from (f"     {test}" for test in _some(group.collateral))
         yield from (f"   {line}" for line in _ways_to_accept(group))
-        yield from [f"   reproduce: {group.command}"] if group.command else []
+        if group.command:
+            yield f"   reproduce: {group.command}"
         for relapse in group.relapses[:_MOST_TESTS]:
             yield from (f"   {_relapse(relapse)}", f"     {render_line(relapse.line)}")
         yield from (f"   {line}" for line in _bug(result, group))
@@ -57,10 +58,12 @@ def causes_as_markdown(result: Triage, *, with_proposals: bool) -> list[str]:
         parts.append("\n".join(f"- {code(test)}{_own_status(group, test)}" for test in _some(group.tests)))
         if group.collateral:
             parts += [_collateral(group), "\n".join(f"- {code(test)}" for test in _some(group.collateral))]
-        parts += ["\n".join(fenced([group.command], "sh"))] if group.command else []
+        if group.command:
+            parts.append("\n".join(fenced([group.command], "sh")))
         for relapse in group.relapses[:_MOST_TESTS]:
             parts += [code(_relapse(relapse)), "\n".join(fenced([render_line(relapse.line)], "text"))]
-        parts += map(code, [*_bug(result, group), *_refusals(proposal)]) if with_proposals else ()
+        if with_proposals:
+            parts += map(code, [*_bug(result, group), *_refusals(proposal)])
         if proposal.lines and with_proposals:
             parts.append("\n".join(fenced(_some([f"+ {render_line(line)}" for line in proposal.lines]), "diff")))
     if len(result.groups) > _MOST_GROUPS:

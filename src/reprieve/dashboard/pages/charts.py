@@ -12,6 +12,8 @@ from reprieve.perf.trends import Chart
 
 @dataclass
 class Plot:
+    """The coordinates of one SVG chart."""
+
     y_ticks: list[tuple[float, str]]
     x_ticks: list[tuple[float, str]]
     lines: dict[str, str]  # by style, the points of a polyline
@@ -20,6 +22,8 @@ class Plot:
 
 
 class _Scale:
+    """From values to pixels."""
+
     def __init__(self, values: Sequence[float], *, whole: bool = False) -> None:
         low, high = min(values), max(values)
         rough = max((high - low) / 4, abs(high) / 100) or 1

@@ -94,7 +94,9 @@ def moment(seconds: float) -> str:
 
 def _duration(seconds: float) -> str:
     minutes = round(seconds / 60)
-    return f"{seconds:.2g} s" if seconds < 10 else f"{seconds:.0f} s" if seconds < 100 else f"{minutes:,} min"
+    if seconds >= 100:
+        return f"{minutes:,} min"
+    return f"{seconds:.2g} s" if seconds < 10 else f"{seconds:.0f} s"
 
 
 def _by_commit(results: list[ResultRow]) -> list[tuple[ResultRow, dict[str, dict[str, list[ResultRow]]]]]:

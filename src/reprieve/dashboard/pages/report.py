@@ -10,8 +10,6 @@ from reprieve.dashboard.pages.summary import of_overview, of_run
 from reprieve.dashboard.runs import RunView, view_of
 from reprieve.dashboard.waivers import WaiverRow, with_bug_states
 from reprieve.history.browsing import pipeline_of
-from reprieve.history.database import open_database
-from reprieve.history.location import has_history, location
 from reprieve.history.queries import History
 from reprieve.ingest.choosing import NoRun, ReportChoice
 from reprieve.project import Project
@@ -19,6 +17,8 @@ from reprieve.project import Project
 
 @dataclass(frozen=True)
 class StaticReport:
+    """The overview and one run, for a file."""
+
     name: str
     overview: Overview
     rows: list[WaiverRow]
@@ -56,9 +56,9 @@ def make_report(project: Project, choice: ReportChoice) -> StaticReport:
 
 
 def _pipeline(project: Project, choice: ReportChoice) -> pipelines.PipelineView | None:
-    if choice.files or choice.commit or not has_history(project.config):
+    if choice.files or choice.commit or not project.has_history:
         return None
-    with open_database(location(project.config)) as database:
+    with project.open_history() as database:
         run = choice.run or History(database).newest_run()
         if not choice.run and (later := pipelines.newest_without_run(database, run)):
             return later

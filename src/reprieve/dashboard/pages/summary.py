@@ -52,7 +52,8 @@ def of_overview(overview: Overview) -> list[str]:
             for one in overview.flakiest
         ],
     )
-    parts += [] if overview.has_results else ["The history has no results yet; `reprieve ingest` stores them."]
+    if not overview.has_results:
+        parts.append("The history has no results yet; `reprieve ingest` stores them.")
     return parts
 
 

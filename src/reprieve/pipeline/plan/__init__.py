@@ -6,7 +6,8 @@ from datetime import date
 
 from reprieve.errors import ReprieveError
 from reprieve.git.tree import WorkTree
-from reprieve.history.location import has_history, location
+from reprieve.history.location import has_history as has_history
+from reprieve.history.location import location as location
 from reprieve.pipeline.plan.change import pauses_in_effect, read_change
 from reprieve.pipeline.plan.flags import Flags
 from reprieve.pipeline.plan.freed import FreedLine, FreedLineFinder
@@ -21,6 +22,8 @@ from reprieve.waivers.entry import Entry
 
 @dataclass(frozen=True)
 class PlanRequest:
+    """What a caller asks of a plan."""
+
     flags: Flags = field(default_factory=Flags)
     base: str | None = None
     after_merge: bool = False  # the main branch's own pipeline
@@ -31,6 +34,8 @@ class PlanRequest:
 
 @dataclass
 class PlannedStage:
+    """One stage, with its share of the tests."""
+
     stage: Stage
     why: list[str]
     entries: list[Entry]
@@ -46,6 +51,8 @@ class PlannedStage:
 
 @dataclass
 class Plan:
+    """All that a run is to do."""
+
     request: PlanRequest
     waivers: Document  # in effect
     stages: list[PlannedStage]
@@ -64,12 +71,11 @@ class Plan:
 
 def splitter_for(project: Project, request: PlanRequest, waivers: Document | None = None) -> Splitter:
     def recorded() -> Recorded:
-        if not request.uses_history or not has_history(project.config):
+        if not request.uses_history or not project.has_history:
             return {}
         from reprieve.history import pipelines
-        from reprieve.history.database import open_database
 
-        with open_database(location(project.config)) as database:
+        with project.open_history() as database:
             last = request.last_report
             if last is None:
                 last = pipelines.last_report_for(database, WorkTree(project.code).key, even_if_complete=False)

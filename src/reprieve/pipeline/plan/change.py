@@ -15,6 +15,8 @@ from reprieve.waivers.entry import Entry
 
 
 class BranchChange(NamedTuple):
+    """The files and waivers that differ from the base."""
+
     waivers: Document  # in effect
     paths: tuple[str, ...] = ()  # from the project's folder, less the list
     touches_list: bool = False

@@ -4,53 +4,37 @@ import argparse
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, NoReturn
+from typing import Annotated, Any, NoReturn, get_args
 
 from reprieve.errors import ReprieveError
 from reprieve.text import did_you_mean, excerpt
 
-_LISTS = {
-    "--stage-list": 'Only these stages; * is a wildcard, and "" selects none',
-    "--extra-stage": "These stages too",
-    "--gpu-type": "Only the stages of these platforms",
-    "--test-backend": "Only the stages of these backends, and those that have none",
-}
-_SWITCHES = {
-    "--post-merge": "The multi-GPU and post-merge stages too",
-    "--add-multi-gpu-test": "The multi-GPU stages too",
-    "--only-multi-gpu-test": "Only the multi-GPU stages",
-    "--disable-multi-gpu-test": "No multi-GPU stage",
-    "--skip-test": "Only the builds, the docs and the package sanity stages",
-    "--disable-cbts": "The usual stages, even if only the waiver file has changed",
-    "--disable-reuse-test": "Run everything again",
-    "--disable-fail-fast": "Let the other stages finish after one has failed",
-    "--detailed-log": "Stream all output, uncaptured",
-    "--debug": "Keep the workspace of the one stage in --stage-list",
-    "--high-priority": "Go to the front of Slurm's queue",
-}
 _REUSE = "--reuse-test"
 _RESTRICTING = ("stage_list", "gpu_type", "test_backend", "skip_test", "only_multi_gpu_test", "disable_multi_gpu_test")
 _MANNER = ("disable_reuse_test", "disable_fail_fast", "detailed_log", "debug", "high_priority", "reuse_test")
 _MAX_CHARACTERS = 100_000
+Names = tuple[str, ...] | None
 
 
 @dataclass(frozen=True)
 class Flags:
-    stage_list: tuple[str, ...] | None = None
-    extra_stage: tuple[str, ...] | None = None
-    gpu_type: tuple[str, ...] | None = None
-    test_backend: tuple[str, ...] | None = None
-    post_merge: bool = False
-    add_multi_gpu_test: bool = False
-    only_multi_gpu_test: bool = False
-    disable_multi_gpu_test: bool = False
-    skip_test: bool = False
-    disable_cbts: bool = False
-    disable_reuse_test: bool = False
-    disable_fail_fast: bool = False
-    detailed_log: bool = False
-    debug: bool = False
-    high_priority: bool = False
+    """Each with its help. A list that was not given is None."""
+
+    stage_list: Annotated[Names, 'Only these stages; * is a wildcard, and "" selects none'] = None
+    extra_stage: Annotated[Names, "These stages too"] = None
+    gpu_type: Annotated[Names, "Only the stages of these platforms"] = None
+    test_backend: Annotated[Names, "Only the stages of these backends, and those that have none"] = None
+    post_merge: Annotated[bool, "The multi-GPU and post-merge stages too"] = False
+    add_multi_gpu_test: Annotated[bool, "The multi-GPU stages too"] = False
+    only_multi_gpu_test: Annotated[bool, "Only the multi-GPU stages"] = False
+    disable_multi_gpu_test: Annotated[bool, "No multi-GPU stage"] = False
+    skip_test: Annotated[bool, "Only the builds, the docs and the package sanity stages"] = False
+    disable_cbts: Annotated[bool, "The usual stages, even if only the waiver file has changed"] = False
+    disable_reuse_test: Annotated[bool, "Run everything again"] = False
+    disable_fail_fast: Annotated[bool, "Let the other stages finish after one has failed"] = False
+    detailed_log: Annotated[bool, "Stream all output, uncaptured"] = False
+    debug: Annotated[bool, "Keep the workspace of the one stage in --stage-list"] = False
+    high_priority: Annotated[bool, "Go to the front of Slurm's queue"] = False
     reuse_test: int | None = None  # 0: from any pipeline, which is also the default
 
     def given(self, *names: str) -> list[str]:
@@ -77,12 +61,22 @@ class Flags:
         found = []
         for field in fields(self):
             value = getattr(self, field.name)
-            text = f"={','.join(value)}" if isinstance(value, tuple) else "" if value is True else f"={value}"
-            found += [flag + text for flag in self.given(field.name)]
+            text = ",".join(value) if isinstance(value, tuple) else value
+            found += [flag if value is True else f"{flag}={text}" for flag in self.given(field.name)]
         return found
 
 
+def _flags_of_type(kind: object) -> dict[str, str]:
+    hints = {"--" + name.replace("_", "-"): get_args(hint) for name, hint in Flags.__annotations__.items()}
+    return {flag: text for flag, (own, text) in hints.items() if own == kind}
+
+
+_LISTS, _SWITCHES = _flags_of_type(Names), _flags_of_type(bool)
+
+
 class _Parser(argparse.ArgumentParser):
+    """Raises where argparse would exit."""
+
     def error(self, message: str) -> NoReturn:
         raise ReprieveError(message.removeprefix("argument "))
 

@@ -25,6 +25,8 @@ class FreedLine:
 
 
 class FreedLineFinder:
+    """Compares two lists, stage by stage."""
+
     def __init__(self, project: Project, splitter: Splitter, before: list[Entry], after: list[Entry]) -> None:
         self._project = project
         self._groups = project.config.platforms

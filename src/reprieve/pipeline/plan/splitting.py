@@ -19,6 +19,8 @@ Recorded = dict[str, dict[str, float]]  # seconds, by platform and test
 
 
 class Splitter:
+    """Deals a family's entries to its shards, by their durations."""
+
     def __init__(self, suite: Suite, waivers: list[Entry], recorded: Callable[[], Recorded]) -> None:
         self._suite = suite
         self._config = suite.config

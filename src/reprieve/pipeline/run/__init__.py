@@ -5,8 +5,8 @@ from dataclasses import replace
 from reprieve.errors import ReprieveError
 from reprieve.git.tree import WorkTree
 from reprieve.history import pipelines
-from reprieve.history.database import open_database
-from reprieve.history.location import location
+from reprieve.history.database import open_database as open_database
+from reprieve.history.location import location as location
 from reprieve.pipeline.plan import make_plan
 from reprieve.pipeline.plan.document import read_plan
 from reprieve.pipeline.plan.selection import stages_named
@@ -19,7 +19,7 @@ from reprieve.runners.opening import open_runner
 
 
 def run_pipeline(project: Project, request: RunRequest, observer: Observer) -> Pipeline:
-    with open_database(location(project.config)) as database:
+    with project.open_history() as database:
         may_reuse = not request.planning.flags.disable_reuse_test
         last_report = pipelines.last_report_for(database, WorkTree(project.code).key, even_if_complete=may_reuse)
     # Machines that each run one stage have histories of their own, and must still agree on the shards.

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any, TypedDict
 
 from reprieve.pipeline.run import wording
 from reprieve.pipeline.run.result import Pipeline, StageResult, StageState
@@ -13,35 +14,51 @@ from reprieve.triage.summary import causes_of
 _MOST_NOTES = 200
 
 
+class StepDetail(TypedDict, total=False):
+    """The JSON of one stage or build. Rows of older releases lack some keys, here and below."""
+
+    state: str  # of a build; a stage's is a column
+    counts: dict[str, int]
+    seconds: float
+    remarks: list[str]
+    log: str | None
+
+
+class PipelineDetail(TypedDict, total=False):
+    """The JSON of one pipeline. Until it ends there is only `planned`."""
+
+    planned: list[str]
+    summary: str
+    notes: list[str]
+    builds: dict[str, StepDetail]
+    causes: list[dict[str, Any]]  # the fields of each `Cause`
+
+
 def at_start(pipeline: Pipeline) -> str:
-    return json.dumps({"planned": [one.name for one in pipeline.stages]})
+    return json.dumps(PipelineDetail(planned=[one.name for one in pipeline.stages]))
 
 
 def at_end(pipeline: Pipeline) -> str:
-    builds: dict[str, object] = {
-        f"build {one.name}": {"state": one.state, "remarks": _texts([one.problem]), "log": _path(one.log)}
+    builds = {
+        f"build {one.name}": StepDetail(state=one.state, remarks=_texts([one.problem]), log=_path(one.log))
         for one in pipeline.builds
     }
-    if pipeline.check_errors:
-        builds["check of the list"] = {
-            "state": StageState.FAILED,
-            "remarks": _texts(map(str, pipeline.check_errors[:1])),
-        }
-    return json.dumps(
-        {
-            "planned": [one.name for one in pipeline.stages],
-            "summary": wording.verdict_details(pipeline),
-            "notes": _texts(wording.notes(pipeline)),
-            "builds": builds,
-            "causes": list(map(asdict, causes_of(pipeline.triage))) if pipeline.triage else [],
-        }
+    if errors := pipeline.check_errors:
+        builds["check of the list"] = StepDetail(state=StageState.FAILED, remarks=_texts([str(errors[0])]))
+    detail = PipelineDetail(
+        planned=[one.name for one in pipeline.stages],
+        summary=wording.verdict_details(pipeline),
+        notes=_texts(wording.notes(pipeline)),
+        builds=builds,
+        causes=list(map(asdict, causes_of(pipeline.triage))) if pipeline.triage else [],
     )
+    return json.dumps(detail)
 
 
 def of_stage(result: StageResult) -> str:
     remarks = _texts([*result.notes, *result.problems])
     return json.dumps(
-        {"counts": result.counts(), "seconds": result.seconds, "remarks": remarks, "log": _path(result.log)}
+        StepDetail(counts=result.counts(), seconds=result.seconds, remarks=remarks, log=_path(result.log))
     )
 
 

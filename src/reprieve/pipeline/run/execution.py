@@ -37,6 +37,8 @@ _SECONDS_BETWEEN_LOOKS = 0.5
 
 @dataclass(frozen=True)
 class RunRequest:
+    """What a caller asks of a pipeline."""
+
     planning: plan.PlanRequest
     plan_file: Path | None = None
     stage: str | None = None  # the one stage of the plan to run
@@ -49,6 +51,8 @@ class RunRequest:
 
 
 class Execution:
+    """Takes one pipeline from its plan to its verdict."""
+
     def __init__(
         self,
         project: Project,

@@ -52,12 +52,13 @@ def report(pipeline: Pipeline, logs: str) -> str:
         *wording.notes(pipeline),
     ]
     parts = [bullets([code(note[:600]) for note in notes], _MOST_NOTES)]
-    parts += causes_as_markdown(pipeline.triage, with_proposals=False) if pipeline.triage else []
+    if pipeline.triage:
+        parts += causes_as_markdown(pipeline.triage, with_proposals=False)
     if pipeline.stages:
-        rows = [
-            f"| {code(one.name)} | {one.state} | {' | '.join(f'{count:,}' for count in one.counts().values())} |"
-            for one in sorted(pipeline.stages, key=lambda one: one.state in DONE)[:_MOST_ROWS]
-        ]
+        rows = []
+        for one in sorted(pipeline.stages, key=lambda one: one.state in DONE)[:_MOST_ROWS]:
+            counts = " | ".join(f"{count:,}" for count in one.counts().values())
+            rows.append(f"| {code(one.name)} | {one.state} | {counts} |")
         table = ["| Stage | State | Passed | Failed | Flaky | Skipped | Reused |", "| --- " * 7 + "|", *rows]
         parts += [
             "### Stages",

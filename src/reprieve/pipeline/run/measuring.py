@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from reprieve.history.database import open_database
-from reprieve.history.location import location
 from reprieve.perf.gate import GateContext, MetricFinding, failure_of
 from reprieve.perf.judge import MetricGate
 from reprieve.pipeline.run.result import StageResult, StageState
@@ -40,7 +38,7 @@ def gate_stage(
 
 
 def _judge(project: Project, attempts: dict[int, Attempt], context: GateContext) -> dict[int, list[MetricFinding]]:
-    with open_database(location(project.config)) as database:
+    with project.open_history() as database:
         gate = MetricGate(project, database)
         return {
             index: gate.judge(one.test, one.metrics, context, line_giving(one.protection))

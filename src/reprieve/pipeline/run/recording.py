@@ -6,8 +6,6 @@ from pathlib import Path
 
 from reprieve.errors import ReprieveError
 from reprieve.history import pipelines
-from reprieve.history.database import open_database
-from reprieve.history.location import location
 from reprieve.history.storing import Store
 from reprieve.ingest.origin import find_origin
 from reprieve.perf.judge import MetricGate
@@ -17,19 +15,17 @@ from reprieve.pipeline.run.result import StageResult, StageState
 from reprieve.project import Project
 from reprieve.results.journal import Journal
 from reprieve.results.journal_report import as_report
-from reprieve.results.kinds import Kinds
 from reprieve.results.report import Report
 
 
 class PipelineRecorder:
-    """It connects anew each time, since a connection that is idle for hours may be dropped."""
+    """Writes one pipeline's rows."""
 
     def __init__(self, project: Project, flags: Flags, last_report: int, number: int | None) -> None:
         self.run: int | None = None
         self._project = project
-        self._location = location(project.config)
         self._origin = replace(find_origin(project), code=project.code.now)
-        with open_database(self._location) as database:
+        with self._project.open_history() as database:
             if flags.reuse_test and not pipelines.has_pipeline(database, flags.reuse_test):
                 raise ReprieveError(f"--reuse-test: the history has no pipeline {flags.reuse_test}")
             self.id = pipelines.start_pipeline(database, self._origin, " ".join(flags.words()), last_report, number)
@@ -39,18 +35,18 @@ class PipelineRecorder:
         return self._project.main.has(self._origin)
 
     def update(self, **values: object) -> None:
-        with open_database(self._location) as database:
+        with self._project.open_history() as database:
             pipelines.update_pipeline(database, self.id, **values)
 
     def earlier_runs(self, tree: str | None) -> list[pipelines.StoredStage]:
-        with open_database(self._location) as database:
+        with self._project.open_history() as database:
             return pipelines.stage_runs_on(database, tree) if tree else []
 
     def add(self, result: StageResult, run: pipelines.StoredStage, *, is_remote: bool) -> None:
         """Reused results are not stored again: they are no new evidence."""
-        with open_database(self._location) as database:
+        with self._project.open_history() as database:
             if result.attempts:
-                store = Store(database, Kinds(self._project.config.triage.kinds))
+                store = Store(database, self._project.kinds)
                 store.run = self.run
                 origin = replace(self._origin, platform=result.platform(is_remote=is_remote))
                 receipt = store.add(_as_report(result), origin)

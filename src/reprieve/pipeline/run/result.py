@@ -20,6 +20,8 @@ from reprieve.triage import Triage
 
 
 class StageState(StrEnum):
+    """How a stage or a build ended."""
+
     PASSED = "passed"
     REUSED = "reused"
     EMPTY = "empty"  # a shard that got no test
@@ -37,6 +39,8 @@ DONE = frozenset({StageState.PASSED, StageState.REUSED, StageState.EMPTY})
 
 
 class PipelineVerdict(StrEnum):
+    """How a pipeline ended."""
+
     PASSED = "passed"
     FAILED = "failed"
     INCONCLUSIVE = "inconclusive"
@@ -45,6 +49,8 @@ class PipelineVerdict(StrEnum):
 
 @dataclass
 class StageResult:
+    """One stage, filled in as it runs."""
+
     planned: PlannedStage
     state: StageState = StageState.ABORTED
     problems: list[str] = field(default_factory=list)  # why it has that state, where its tests do not say
@@ -106,6 +112,8 @@ class StageResult:
 
 @dataclass
 class BuildResult:
+    """One build step."""
+
     name: str
     state: StageState
     problem: str | None = None
@@ -114,6 +122,8 @@ class BuildResult:
 
 @dataclass
 class Pipeline:
+    """One `reprieve run`, filled in as it goes."""
+
     id: int
     plan: Plan
     stages: list[StageResult]

@@ -15,6 +15,8 @@ from reprieve.waivers.protection import protection
 
 
 class Reuse:
+    """Finds earlier results by keys that hash reprs: a changed repr loses what users have stored."""
+
     def __init__(self, project: Project, waivers: list[Entry], runs: list[StoredStage]) -> None:
         self._config = project.config
         self._waivers = waivers

@@ -15,7 +15,7 @@ from reprieve.pipeline.plan.flags import Flags
 from reprieve.pipeline.run.measuring import gate_stage
 from reprieve.pipeline.run.result import StageResult, StageState
 from reprieve.project import Project
-from reprieve.results.kinds import INFRASTRUCTURE, Kinds, looks_like_outage
+from reprieve.results.kinds import INFRASTRUCTURE, looks_like_outage
 from reprieve.results.outcomes import FAILURES, PASSES, Attempt
 from reprieve.runners import Job, Runner, Unserved, resources_of
 from reprieve.runners.processes import Cancelled, Ending, last_words
@@ -46,6 +46,8 @@ class StageContext:
 
 
 class StageRun:
+    """Starts one stage's jobs, and fills in its result."""
+
     def __init__(self, context: StageContext, result: StageResult, usable: Outcomes) -> None:
         self.result = result
         self.workspaces: list[Path] = []
@@ -56,7 +58,7 @@ class StageRun:
         self._planned = result.planned
         self._stage = result.planned.stage
         self._usable = usable
-        self._kinds = Kinds(context.project.config.triage.kinds)
+        self._kinds = context.project.kinds
 
     def run(self) -> None:
         start = time.monotonic()
@@ -73,9 +75,8 @@ class StageRun:
         except ReprieveError as error:
             self.result.state, self.result.problems = StageState.FAILED, [str(error)]
         if not self.result.findings:  # what was never judged must not be reused
-            self.result.tainted.update(
-                one.name_in_stage for one in self.result.attempts if any(metric.gate for metric in one.metrics)
-            )
+            gated = (one for one in self.result.attempts if any(metric.gate for metric in one.metrics))
+            self.result.tainted.update(one.name_in_stage for one in gated)
         self.result.seconds = time.monotonic() - start
 
     def tidy_up(self) -> None:
@@ -87,10 +88,11 @@ class StageRun:
                 for path in logs:
                     with path.open("rb") as part:
                         shutil.copyfileobj(part, whole)
-        if self._context.flags.debug and self.workspaces:
+        if not self._context.flags.debug:
+            for workspace in self.workspaces:
+                shutil.rmtree(workspace, ignore_errors=True)
+        elif self.workspaces:
             self.result.enter = self._way_in(self.workspaces[-1])
-        for workspace in () if self._context.flags.debug else self.workspaces:
-            shutil.rmtree(workspace, ignore_errors=True)
 
     def _attempt(self, avoid: str | None, *, is_last: bool) -> tuple[str | None, str | None]:
         """Returns what went wrong with the machine, if anything, and its node."""
@@ -157,8 +159,11 @@ class StageRun:
 
     def _variables(self, workspace: Path) -> dict[str, str]:
         own = {"REPRIEVE_STAGE": self._stage.name, "REPRIEVE_WORKSPACE": str(workspace)}
-        own |= {"REPRIEVE_PLATFORM": self._stage.platform} if self._stage.platform else {}
-        return own | ({"PYTHONUNBUFFERED": "1"} if self._context.flags.detailed_log else {}) | dict(self._stage.env)
+        if self._stage.platform:
+            own["REPRIEVE_PLATFORM"] = self._stage.platform
+        if self._context.flags.detailed_log:
+            own["PYTHONUNBUFFERED"] = "1"
+        return own | dict(self._stage.env)
 
     def _order(self, workspace: Path, seconds: float) -> StageOrder:
         planned, stage, flags = self._planned, self._stage, self._context.flags

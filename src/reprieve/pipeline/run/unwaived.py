@@ -16,6 +16,8 @@ from reprieve.waivers.protection import protection
 
 
 class FreedTests:
+    """Holds the stages' outcomes against the lines that a change removes."""
+
     def __init__(self, project: Project, plan: Plan) -> None:
         self._freed = plan.freed
         self._matcher = Matcher([one.line for one in plan.freed], project.dialect)
@@ -53,8 +55,10 @@ class FreedTests:
                 unproven[freed.line.name] = [*grave, *doubts][0]
             elif not found and not freed.is_dead and freed.stages.keys() <= outcomes.keys():
                 cause = "its stages leave its tests out" if freed.stages else "no stage runs it"
-                unproven |= {freed.line.name: cause} if blocks_unrun else {}
-                warnings += [f"{freed.line.name} is unwaived, and {cause}"] if freed.stages else []
+                if blocks_unrun:
+                    unproven[freed.line.name] = cause
+                if freed.stages:
+                    warnings.append(f"{freed.line.name} is unwaived, and {cause}")
             else:
                 warnings += [f"unwaived, and not shown to pass: {doubt}" for doubt in doubts]
         return unproven, warnings

@@ -11,6 +11,8 @@ from reprieve.results.outcomes import FAILURES
 
 
 class Observer(Protocol):
+    """Whoever is told of a pipeline as it goes."""
+
     def started(self, name: str) -> None: ...
 
     def test_failed(self, name: str, test: str) -> None: ...
@@ -23,7 +25,7 @@ class Observer(Protocol):
 
 
 class Follower:
-    """Of one stage or build."""
+    """Reads the growing files of one stage or build, and tells the observer."""
 
     def __init__(self, name: str, observer: Observer, *, streams: bool) -> None:
         self.done = 0
@@ -41,8 +43,9 @@ class Follower:
             for path in sorted(workspace.glob("process-*.jsonl")):
                 for line in self._new_lines(path):
                     self._take(line)
-            for line in self._new_lines(workspace / "output.log") if self._streams else ():
-                self._observer.output(self._name, line.decode(errors="replace").rstrip())
+            if self._streams:
+                for line in self._new_lines(workspace / "output.log"):
+                    self._observer.output(self._name, line.decode(errors="replace").rstrip())
 
     def _take(self, line: bytes) -> None:
         with suppress(ValueError):  # a lost node can leave anything

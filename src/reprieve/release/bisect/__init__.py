@@ -20,6 +20,8 @@ _FAILURES_THAT_TELL_THE_RATE = 3
 
 @dataclass(frozen=True)
 class BisectRequest:
+    """The flags of `bisect`."""
+
     test: str
     good: str
     bad: str
@@ -32,6 +34,8 @@ class BisectRequest:
 
 @dataclass
 class BisectResult:
+    """The commit, or why there is none."""
+
     finds_fix: bool
     candidates: list[str] = field(default_factory=list)  # several, where commits between them cannot run
     chance: float | None = None
@@ -46,7 +50,7 @@ class BisectResult:
 
 
 class _Inconclusive(Exception):
-    pass
+    """Ends the search, with the reason."""
 
 
 def bisect(project: Project, request: BisectRequest, on_run: Callable[[int], None] = lambda runs: None) -> BisectResult:
@@ -74,6 +78,8 @@ def bisect(project: Project, request: BisectRequest, on_run: Callable[[int], Non
 
 
 class _CommitSearch:
+    """Leads a bisection through git's history."""
+
     def __init__(self, top: Path, bench: CommitRunner, request: BisectRequest, outcome: BisectResult) -> None:
         self._top = top
         self._bench = bench

@@ -23,12 +23,16 @@ class CannotRun(Exception):
 
 @dataclass
 class Visit:
+    """The runs at one commit."""
+
     runs: int = 0
     failures: int = 0
     skipped: str | None = None
 
 
 class CommitRunner:
+    """Checks out, builds and tries commits in a work tree of its own."""
+
     def __init__(
         self,
         project: Project,

@@ -30,6 +30,8 @@ _TRIALS_LEAST_SHARE = 0.5  # however long collecting took, or a slow import woul
 
 @dataclass(frozen=True)
 class SweepRequest:
+    """The flags of `sweep`."""
+
     seconds: float
     options: TrialOptions
     apply: bool = False
@@ -38,6 +40,8 @@ class SweepRequest:
 
 @dataclass
 class Sweep:
+    """What a sweep found, and did to the list."""
+
     rule: ReleaseRule
     platform: str
     waivers: list[SweptLine]

@@ -16,6 +16,8 @@ _MOST_OF_ONE_TRIAL = 0.25  # of the time that is left, so that the most promisin
 
 
 class BudgetedSchedule(Schedule):
+    """A schedule that stops when its time is up."""
+
     def __init__(
         self,
         runner: TrialRunner,

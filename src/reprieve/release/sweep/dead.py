@@ -41,7 +41,9 @@ def judge_missing(project: Project, waiver: SweptLine, expansion: Expansion, her
 
 
 def _is_left_out(project: Project, test: str) -> bool:
-    for path in () if project.roots.locate(test) else (root / file_of(test) for root in project.roots.folders):
+    if project.roots.locate(test):
+        return False
+    for path in (root / file_of(test) for root in project.roots.folders):
         parent = next(folder for folder in path.parents if folder.exists())
         # git shows a submodule that is not initialised as itself, and marks what a sparse checkout lacks with an S.
         asked = path if parent.is_file() or any(parent.iterdir()) else parent

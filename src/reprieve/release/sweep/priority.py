@@ -35,6 +35,8 @@ def in_order(project: Project, waivers: list[SweptLine], standings: Mapping[str,
 
 
 class _Signs:
+    """Finds what suggests that a line is no longer needed, each sign with its weight."""
+
     def __init__(self, project: Project) -> None:
         self._project = project
         self._code = project.code

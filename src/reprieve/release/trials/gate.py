@@ -2,8 +2,6 @@
 
 from collections import Counter
 
-from reprieve.history.database import open_database
-from reprieve.history.location import location
 from reprieve.perf.gate import GateContext, MetricFinding, MetricState, failure_of
 from reprieve.perf.judge import MetricGate
 from reprieve.project import Project
@@ -21,7 +19,7 @@ class TrialGate:
         self._project = project
         self._platform = platform
         self._suspicions: Counter[str] = Counter()
-        with open_database(location(project.config)) as database:
+        with project.open_history() as database:
             self._measuring = set(MetricGate(project, database).names)
 
     def read_pass(self, record: TrialRecord, trial: Trial) -> TrialReading:
@@ -49,7 +47,7 @@ class TrialGate:
         metrics = trial.journal.results[test].attempts[-1].metrics
         if not metrics and test not in self._measuring:
             return []
-        with open_database(location(self._project.config)) as database:
+        with self._project.open_history() as database:
             # After the merge the gate is the stricter, and a released test has to meet that one too.
             return MetricGate(self._project, database).judge(
                 test, metrics, GateContext(self._platform, after_merge=True)

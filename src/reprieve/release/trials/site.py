@@ -18,6 +18,8 @@ from reprieve.waivers.entry import Entry
 
 
 class TrialSite:
+    """The platform that a command's trials speak for."""
+
     def __init__(self, project: Project, runner: Runner, platform: str | None) -> None:
         self.runner = runner
         self._project = project

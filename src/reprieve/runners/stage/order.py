@@ -17,6 +17,8 @@ ORDER, SUMMARY = "order.json", "summary.json"
 
 @dataclass
 class StageOrder:
+    """All that a worker needs. A queued job may have one from an older release."""
+
     folder: str
     pytest: list[str]  # the command, less what selects tests
     entries: list[str]  # as lines of a test list; none for the whole suite

@@ -40,7 +40,7 @@ _NOT_RETRIED_BY_DEFAULT = (IMPORT, TIMEOUT)  # the one comes back, and the other
 
 
 class _OutOfTime(Exception):
-    pass
+    """The stage has had its time."""
 
 
 class _Part(NamedTuple):
@@ -52,6 +52,8 @@ class _Part(NamedTuple):
 
 
 class Worker:
+    """Starts one stage's pytest processes, one after another."""
+
     def __init__(self, workspace: Path, log: Path, cancel: threading.Event) -> None:
         self._workspace = workspace
         self._log = log
@@ -101,9 +103,8 @@ class Worker:
             fresh = {one.test for one in attempts if one.test in journal.results} - ran
             ran |= fresh
             left = journal.results.keys() - ran
-            problems = (
-                self._unexplained(journal, ending, attempts, 0 if fresh else len(left)) if journal.planned else []
-            )
+            idle = 0 if fresh else len(left)
+            problems = self._unexplained(journal, ending, attempts, idle) if journal.planned else []
             notes.is_tainted = bool(problems)
             notes.save(path)
             if not journal.planned:
@@ -116,14 +117,14 @@ class Worker:
     def _take_unknown(self, part: _Part, unknown: dict[str, str]) -> None:
         """pytest passes over a named file if a folder around it is named too, and its search would not find it."""
         folders = [path for entry in part.entries for path in entry.paths if entry.test not in unknown]
-        hidden = [
-            entry
-            for entry in part.entries
-            if entry.test in unknown
-            and self._roots.locate(entry.paths[0])
-            and any(file_of(one) != file_of(entry.paths[0]) and holds(one, entry.paths[0]) for one in folders)
-        ]
-        self._problems += (message for test, message in unknown.items() if all(one.test != test for one in hidden))
+        hidden = []
+        for entry in (one for one in part.entries if one.test in unknown):
+            path = entry.paths[0]
+            is_in_a_folder = any(file_of(one) != file_of(path) and holds(one, path) for one in folders)
+            if is_in_a_folder and self._roots.locate(path):
+                hidden.append(entry)
+        hidden_tests = {entry.test for entry in hidden}
+        self._problems += (message for test, message in unknown.items() if test not in hidden_tests)
         if hidden:
             self._finish(part._replace(entries=tuple(hidden)), None)
 
@@ -161,8 +162,10 @@ class Worker:
     def _retry(self, policy: RetryPolicy) -> None:
         for _ in range(policy.times):
             failed = [(test, *pair) for (test, _), pair in self._last.items() if pair[0].outcome in FAILURES]
+            if len(failed) > policy.max_failures:
+                return
             again: dict[_Part, set[str]] = {}
-            for test, attempt, part in failed if len(failed) <= policy.max_failures else ():
+            for test, attempt, part in failed:
                 if self._may_retry(attempt, policy):
                     again.setdefault(part, set()).add(test)
             for part, tests in again.items():

@@ -1,25 +1,28 @@
-"""What is red on the main branch: each stage, as of the newest commit that it ran on."""
+"""The main branch's health: each stage as of the newest commit that it ran on, and the tests that come and go."""
 
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
-from reprieve.dashboard.pipelines import read_detail
+from reprieve.dashboard.pipelines import detail_of, step_of
 from reprieve.errors import ReprieveError
 from reprieve.git import ask_git
 from reprieve.history import browsing
 from reprieve.history.database import Database
 from reprieve.history.main_branch import MainBranch
 from reprieve.history.queries import FailedAttempt, History, StoredReport
-from reprieve.history.schema import COUNTS, EXPECTED, FAILED
+from reprieve.history.schema import COUNTS, EXPECTED, FAILED, FLAKY, PASSED, SKIPPED
+from reprieve.pipeline.run.detail import StepDetail
 from reprieve.pipeline.run.result import DONE, StageState
 from reprieve.project import Project
 from reprieve.triage import UNENDED
 from reprieve.triage.proposals import ListCover
 from reprieve.waivers.document import Document
 
+_MOST_SUSPECTS, _MOST_FLAKY = 200, 10
 _MOST_COMMITS = 5000
 _SECONDS_TO_RETIRE = 30 * 86400
 _NOT_TRIED = (StageState.BLOCKED, StageState.ABORTED, StageState.MAINTENANCE)
@@ -41,6 +44,8 @@ class RedStage:
 
 @dataclass(frozen=True)
 class MainHealth:
+    """What is red on the main branch."""
+
     red: list[RedStage] = field(default_factory=list)
     stages: int = 0  # that were looked at
     warnings: list[str] = field(default_factory=list)
@@ -108,15 +113,15 @@ def _sightings(project: Project, main: MainBranch, database: Database) -> list[l
 
 
 def _without_report(row: Any) -> _StageOutcome | None:
-    detail = read_detail(row.detail)
+    detail = step_of(row)
     if row.state in _NOT_TRIED or any(map(detail.get("counts", {}).get, COUNTS)):
         return None
-    problem = None if row.state in DONE else _problem(detail, row.state)
+    problem = None if row.state in DONE else _problem(detail)
     return _StageOutcome(row.name, row.time, row.commit_sha, problem, row.run, row.pipeline)
 
 
-def _problem(detail: dict[str, Any], state: str) -> str:
-    return str((detail.get("remarks") or [state])[-1])
+def _problem(step: StepDetail) -> str:
+    return (step.get("remarks") or [step["state"]])[-1]
 
 
 def _rank_of_code(project: Project, sightings: list[_StageOutcome]) -> dict[object, int]:
@@ -166,7 +171,35 @@ def _replaces(whole: _StageOutcome, broken: _StageOutcome) -> bool:
 
 def _failed_builds(pipeline: Any) -> Iterator[RedStage]:
     """They block all stages, which then still show an older commit."""
-    for name, step in read_detail(pipeline.detail).get("builds", {}).items():
+    for name, step in detail_of(pipeline).get("builds", {}).items():
         if step["state"] not in (*DONE, *_NOT_TRIED):
-            problem = _problem(step, step["state"])
+            problem = _problem(step)
             yield RedStage(name, pipeline.run, pipeline.id, pipeline.time, pipeline.commit_sha, 0, problem, None)
+
+
+@dataclass(frozen=True)
+class FlakyTest:
+    """A test that has both failed and passed on the main branch."""
+
+    test: str
+    flakes: int
+    runs: int
+
+
+def flakiest(main: MainBranch, database: Database) -> list[FlakyTest]:
+    """A flake is a pass on retry, or a spell of failures that ended. One such spell is a break and its fix."""
+    history, found = History(database), []
+    for test in browsing.lately_failing(database, main, _MOST_SUSPECTS):
+        by_platform: dict[str, list[int]] = {}
+        for past in history.recent(test):
+            report = past.report
+            is_void = past.outcome == SKIPPED or past.is_collateral or report.is_outage or report.is_trial
+            if main.has(report) and not is_void:
+                by_platform.setdefault(report.platform, []).append(past.outcome)
+        flakes = 0
+        for outcomes in by_platform.values():
+            spells = sum(pair == (FAILED, PASSED) for pair in pairwise(outcomes))
+            flakes += outcomes.count(FLAKY) + (spells if spells > 1 else 0)
+        if flakes:
+            found.append(FlakyTest(test, flakes, sum(map(len, by_platform.values()))))
+    return sorted(found, key=lambda one: (-one.flakes / one.runs, one.test))[:_MOST_FLAKY]
