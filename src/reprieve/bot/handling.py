@@ -1,7 +1,6 @@
 """Acting on one command. Every check comes first, so a command that is refused aborts nothing."""
 
 from collections.abc import Callable
-from typing import Any
 
 from reprieve.bot import replies
 from reprieve.bot.commands import Command, HelpWanted, help_text, parse_command
@@ -10,7 +9,7 @@ from reprieve.bot.permissions import Permissions
 from reprieve.config.settings import BotPolicy
 from reprieve.errors import ReprieveError
 from reprieve.forges import Pull
-from reprieve.history.requests import ACTIVE, BotRequest, Phase, Verb
+from reprieve.history.requests import ACTIVE, BotRequest, JobInput, JobReport, Phase, RequestDetail, Verb
 from reprieve.markdown import code
 
 _ACTING = (Verb.RUN, Verb.KILL, Verb.SKIP, Verb.REUSE)
@@ -79,7 +78,7 @@ class CommandHandler:
 
     def _act(
         self, request: BotRequest, command: Command, others: list[BotRequest], running: list[BotRequest]
-    ) -> dict[str, Any]:
+    ) -> RequestDetail:
         if command.verb is Verb.KILL:
             return {"reply": replies.killed(running)}
         self._bot.mirror.fetch_head(self._pull.number, self._pull.head)
@@ -91,10 +90,12 @@ class CommandHandler:
             return {"reply": replies.skipped(request, command.reason, untested), "status": status}
         return self._reuse(request, others)
 
-    def _run(self, request: BotRequest, command: Command) -> dict[str, Any]:
+    def _run(self, request: BotRequest, command: Command) -> RequestDetail:
         flags = command.flags
         if flags.selecting or flags.debug or flags.reuse_test:
-            self._inspect(request, flags=flags.words())
+            answer = self._inspect(request, {"flags": flags.words()})
+            if "error" in answer:
+                raise _Refusal(code(answer["error"]))
         request.phase, request.is_urgent = Phase.QUEUED, flags.high_priority
         return {
             "flags": flags.words(),
@@ -102,7 +103,7 @@ class CommandHandler:
             "many_gpus": self._permissions.may_use_many_gpus,
         }
 
-    def _reuse(self, request: BotRequest, others: list[BotRequest]) -> dict[str, Any]:
+    def _reuse(self, request: BotRequest, others: list[BotRequest]) -> RequestDetail:
         passes = [
             one
             for one in others
@@ -133,26 +134,23 @@ class CommandHandler:
 
     def _untested(self, request: BotRequest, commits: list[str]) -> list[str]:
         """The freed tests that have not passed at any of these commits."""
-        try:
-            untested: list[str] = self._inspect(request, commits=commits)["untested"]
-        except _Refusal as refusal:
+        answer = self._inspect(request, {"commits": commits})
+        if "error" in answer:
             if not self._policy.skip_unwaived:
-                raise
+                raise _Refusal(code(answer["error"]))
             # A skip may be the very way to land the mending of a broken stage file.
-            return [f"(which tests is not known: {str(refusal).strip('` ')})"]
+            return [f"(which tests is not known: {answer['error']})"]
+        untested = answer["untested"]
         if untested and not self._policy.skip_unwaived:
             opening = "These tests are unwaived here and never ran to a pass, and `bot.skip-unwaived` is off:"
             raise _Refusal(f"{opening}\n\n{replies.items(untested)}\n\nComment `/bot run`.")
         return untested
 
-    def _inspect(self, request: BotRequest, **question: object) -> dict[str, Any]:
+    def _inspect(self, request: BotRequest, question: JobInput) -> JobReport:
         try:
-            answer = self._bot.launcher.run("inspect", request, self._tip, question)
+            return self._bot.launcher.run(Verb.INSPECT, request, self._tip, question)
         except ReprieveError as error:  # or this command would hold up all later ones
-            answer = {"error": str(error)}
-        if "error" in answer:
-            raise _Refusal(code(answer["error"]))
-        return answer
+            return {"error": str(error)}
 
 
 def _caveat(untested: list[str]) -> str:

@@ -81,9 +81,8 @@ class PullSync:
         self._since = self._bot.queue.head_since(self._lane.name, pull.head, pull.updated)
         # A later `since` means that the head has been elsewhere meanwhile.
         if self._memory.get("head") != pull.head or self._since > self._memory["since"]:
-            self._memory.update(
-                head=pull.head, last_before_head=max((one.id for one in self._thread.comments), default=0)
-            )
+            self._memory["head"] = pull.head
+            self._memory["last_before_head"] = max((one.id for one in self._thread.comments), default=0)
         self._memory["since"] = self._since
 
     def _saw_head(self, request: BotRequest) -> bool:
@@ -127,20 +126,10 @@ class PullSync:
             for old in queue.in_lane(self._lane.name):
                 if old.verb == Verb.REVIEW and old.phase in ACTIVE:
                     queue.abort(old, "the pull request changed")
-            proposal = {"title": pull.title, "body": pull.body, "labels": pull.labels}
             key = f"review/{pull.number}/{state}/{self._lane.wanted}"
-            queue.add(
-                BotRequest(
-                    key,
-                    self._lane.name,
-                    Verb.REVIEW,
-                    Phase.QUEUED,
-                    pull.updated,
-                    commit_sha=pull.head,
-                    base=pull.base,
-                    detail=proposal,
-                )
-            )
+            request = BotRequest(key, self._lane.name, Verb.REVIEW, Phase.QUEUED, pull.updated)
+            request.detail = {"title": pull.title, "body": pull.body, "labels": list(pull.labels)}
+            queue.add(replace(request, commit_sha=pull.head, base=pull.base))
         self._memory["review"] = state
 
     def _publish(self) -> None:

@@ -1,14 +1,13 @@
 """Everything that the bot says. Users' text is always in a code span, where it can do nothing."""
 
-from typing import Any
-
 from reprieve.forges import CommitStatus, StatusState
-from reprieve.history.requests import ACTIVE, BotRequest, Phase, Verb
+from reprieve.history.requests import ACTIVE, BotRequest, Phase, RequestDetail, Verb
 from reprieve.markdown import bullets, code
+from reprieve.pipeline.run.result import PipelineVerdict
 from reprieve.text import counted
 
 _MOST_ITEMS = 30
-_STATES: dict[str, StatusState] = {"passed": "success", "failed": "failure"}
+_STATES: dict[str, StatusState] = {PipelineVerdict.PASSED: "success", PipelineVerdict.FAILED: "failure"}
 
 
 def comment_for(request: BotRequest, head: str, page: str | None) -> str | None:
@@ -23,7 +22,7 @@ def comment_for(request: BotRequest, head: str, page: str | None) -> str | None:
         return _pipeline(request, head, page)
     if request.verb == Verb.REVIEW:
         return _review(request) if request.phase == Phase.ENDED else None
-    return str(detail["reply"])
+    return detail["reply"]
 
 
 def skipped(request: BotRequest, reason: str, untested: list[str]) -> str:
@@ -97,16 +96,18 @@ def _progress(request: BotRequest) -> str:
     return "is running" + (", resumed after a restart" if request.tries > 1 else "")
 
 
-def _verdict(detail: dict[str, Any]) -> str:
-    if detail.get("verdict") == "passed":
+def _verdict(detail: RequestDetail) -> str:
+    if "verdict" not in detail:
+        return "could not run"
+    if detail["verdict"] == PipelineVerdict.PASSED:
         return "passed, partly tested" if detail["partial"] and not detail["complete"] else "passed"
-    return {"failed": "failed", None: "could not run"}.get(detail.get("verdict"), "is inconclusive")
+    return "failed" if detail["verdict"] == PipelineVerdict.FAILED else "is inconclusive"
 
 
 def _next_step(request: BotRequest, head: str) -> str:
     if request.commit_sha != head:
         return "this pull request has a newer commit; comment `/bot run` to test that."
-    return str(request.detail.get("next_step") or "mend that, and comment `/bot run`.")
+    return request.detail.get("next_step") or "mend that, and comment `/bot run`."
 
 
 def _review(request: BotRequest) -> str | None:

@@ -26,7 +26,7 @@ from reprieve.git import ask_git
 from reprieve.history.database import Pool
 from reprieve.history.location import location
 from reprieve.history.queue import RequestQueue
-from reprieve.history.requests import BotRequest, Phase, Verb
+from reprieve.history.requests import BotRequest, JobReport, Phase, Verb
 
 log = logging.getLogger("reprieve.bot")
 
@@ -91,7 +91,7 @@ class Workers:
             return False
         facts = {"lane": request.lane, "verb": request.verb, "pipeline": request.pipeline, "commit": request.commit_sha}
         log.info("job started", extra={"facts": facts})
-        phase, result = Phase.ENDED, {}
+        phase, result = Phase.ENDED, JobReport()
         try:
             result = self._do(request)
         except Stopped:
@@ -104,11 +104,11 @@ class Workers:
             _log_fault(error, "a job could not run", **facts)
             result = {"error": str(error) if isinstance(error, ReprieveError) else "the bot failed; see its log"}
         self._persist(partial(queue.report, request, result, phase))
-        outcome = {name: result[name] for name in ("verdict", "error", "pull_request") if name in result}
+        outcome = {name: value for name, value in result.items() if name in ("verdict", "error", "pull_request")}
         log.info("job ended" if phase == Phase.ENDED else "job stopped", extra={"facts": facts | outcome})
         return True
 
-    def _do(self, request: BotRequest) -> dict[str, object]:
+    def _do(self, request: BotRequest) -> JobReport:
         bot = self._bot
         if request.tries > _MOST_TRIES:
             raise ReprieveError(f"its server died {_MOST_TRIES} times while it ran")
@@ -126,7 +126,7 @@ class Workers:
         except ReprieveError:  # hours of tests should outlast a moment without the database
             return True
 
-    def _note(self, request: BotRequest, progress: dict[str, object]) -> None:
+    def _note(self, request: BotRequest, progress: JobReport) -> None:
         try:
             self._bot.queue.report(request, progress)
         except ReprieveError as error:

@@ -23,6 +23,7 @@ from reprieve.waivers.dialects import dialect_of
 from reprieve.waivers.document import load_waivers, waiver_document
 
 _READ_BY_CHECK = (".py", ".txt", ".yml", ".yaml", ".toml", ".ini", ".cfg", ".groovy")
+_OF_A_DEAD_ENTRY = ("missing-file", "missing-class", "missing-function", "missing-parameter", "truncated-id")
 
 
 @dataclass
@@ -120,7 +121,7 @@ def _config_in(tree: Path, repository: Repository, config: Config) -> Config:
 def _identity(problem: Problem, top: Path, config: Config) -> object:
     path = top if problem.path == config.waivers else _real(problem.path)  # the list may have moved
     # An entry that was dead is excused even if it is now dead in another way, or plainly so.
-    rule = "dead" if problem.rule.startswith("missing-") or problem.rule == "truncated-id" else problem.rule
+    rule = "dead" if problem.rule in _OF_A_DEAD_ENTRY else problem.rule
     return rule, path.relative_to(top) if path.is_relative_to(top) else path, problem.subject
 
 

@@ -8,7 +8,7 @@ from reprieve.suite.lists import Lists
 from reprieve.waivers.bugs import Bugs
 from reprieve.waivers.dialects import dialect_of
 from reprieve.waivers.document import Document
-from reprieve.waivers.entry import Entry
+from reprieve.waivers.entry import SKIP, Entry
 from reprieve.waivers.formatting import rivals
 from reprieve.waivers.ids import id_key
 from reprieve.waivers.overlap import Containment, scope_holds
@@ -26,7 +26,7 @@ def between_waivers(document: Document, bugs: Bugs, config: Config) -> Iterator[
         wide = next(iter(containment.around(entry)), None)
         if wide is None:
             continue
-        if (wide.action, wide.match) == (entry.action, entry.match) or wide.action == entry.action == "SKIP":
+        if (wide.action, wide.match) == (entry.action, entry.match) or wide.action == entry.action == SKIP:
             other_bug = "" if bugs.same(wide, entry) else ", under another bug"
             message = (
                 f"{_describe(wide)} already covers {entry.name}{other_bug}, so removing this line would free nothing"

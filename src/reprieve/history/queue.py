@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
 from reprieve.history.database import Pool
-from reprieve.history.requests import ACTIVE, BotRequest, Lane, Phase, Verb
+from reprieve.history.requests import ACTIVE, BotRequest, JobReport, Lane, LaneMemory, Phase, Verb
 from reprieve.history.schema import heads, lanes, pipelines, requests
 
 _COLUMNS = [requests.c[one.name] for one in fields(BotRequest)]
@@ -128,15 +128,16 @@ class RequestQueue:
         with self._pool.reading() as connection:
             return bool(_select(connection, self._holds(request) & (requests.c.phase == Phase.RUNNING)))
 
-    def report(self, request: BotRequest, detail: dict[str, Any], phase: Phase = Phase.RUNNING) -> None:
+    def report(self, request: BotRequest, news: JobReport, phase: Phase = Phase.RUNNING) -> None:
         """From the worker that runs the job. One that was aborted stays so. To queue it again is not a try."""
         with self._pool.writing() as connection:
             for found in _select(connection, self._holds(request)):
-                values: dict[str, Any] = {"phase": phase} if found.phase == Phase.RUNNING else {}
-                values |= (
-                    {} if phase == Phase.RUNNING else {"worker": None, "tries": found.tries - (phase == Phase.QUEUED)}
-                )
-                _change(connection, found.id, **values, detail=json.dumps(found.detail | detail))
+                values: dict[str, object] = {"detail": json.dumps({**found.detail, **news})}
+                if found.phase == Phase.RUNNING:
+                    values["phase"] = phase
+                if phase != Phase.RUNNING:
+                    values |= {"worker": None, "tries": found.tries - (phase == Phase.QUEUED)}
+                _change(connection, found.id, **values)
                 _poke(connection, request.lane)
 
     def take_lane(self) -> Lane | None:
@@ -171,7 +172,7 @@ class RequestQueue:
                 )
             )
 
-    def memories(self) -> dict[str, dict[str, Any]]:
+    def memories(self) -> dict[str, LaneMemory]:
         with self._pool.reading() as connection:
             return {
                 name: json.loads(memory) for name, memory in connection.execute(select(lanes.c.name, lanes.c.memory))
@@ -226,7 +227,7 @@ def _new_pipeline(connection: Connection, request: BotRequest) -> int:
     return int(connection.execute(insert(pipelines).values(row).returning(pipelines.c.id)).scalar_one())
 
 
-def _ensure_lane(connection: Connection, lane: str, memory: dict[str, Any]) -> None:
+def _ensure_lane(connection: Connection, lane: str, memory: LaneMemory) -> None:
     if connection.scalar(select(lanes.c.name).where(lanes.c.name == lane)) is None:
         connection.execute(
             insert(lanes).values(name=lane, wanted=0, done=0, not_before=0, failures=0, memory=json.dumps(memory))

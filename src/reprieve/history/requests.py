@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import TypedDict
 
 
 class Verb(StrEnum):
@@ -16,6 +16,7 @@ class Verb(StrEnum):
     REVIEW = "review"
     POST_MERGE = "post-merge"
     SWEEP = "sweep"
+    INSPECT = "inspect"  # a job that a command waits for; it is never queued
 
 
 class Phase(StrEnum):
@@ -29,6 +30,59 @@ class Phase(StrEnum):
 
 
 ACTIVE = (Phase.QUEUED, Phase.RUNNING)
+
+
+class JobInput(TypedDict, total=False):
+    """What a job needs to know besides its commit. Each kind of job has its own keys."""
+
+    flags: list[str]  # run, inspect
+    many_gpus: bool  # run
+    commits: list[str]  # inspect: where a freed test may have passed
+    title: str  # review
+    body: str
+    labels: list[str]
+    build_number: int  # post-merge
+    platform: str  # sweep
+
+
+class JobReport(TypedDict, total=False):
+    """What a job says: its `progress` while it runs, and the rest when it ends."""
+
+    progress: list[str]  # a line for each stage that has ended, newest first
+    error: str  # plain text
+    verdict: str  # a PipelineVerdict
+    summary: str  # plain text, for the commit's status
+    complete: bool  # with earlier runs of its commit, it has passed all that is needed
+    is_full_pass: bool  # it can vouch for a later commit
+    cancels_a_pass: bool
+    headline: str  # Markdown, like the next two
+    next_step: str
+    report: str
+    untested: list[str]  # freed tests that have not passed
+    pull_request: str
+    warnings: list[str]
+
+
+class RequestDetail(JobInput, JobReport, total=False):
+    """A request's JSON column, which grows as the request advances. Its keys are stored, so they never change."""
+
+    partial: bool  # a run whose flags leave stages out
+    reply: str  # Markdown, for a command that starts no pipeline
+    status: str  # of a skip or a reuse
+    aborted: str  # why
+
+
+class LaneMemory(TypedDict, total=False):
+    """A lane's JSON column: what the bot last saw of a pull request, and last said on it."""
+
+    updated: float  # by the forge's clock
+    head: str
+    since: float  # when `head` became the head
+    last_before_head: int  # the id of the last comment that may be older than `head`
+    last_comment: int
+    review: str  # a digest of all that the last review rested on
+    status: list[str | None]  # a commit, and the fields of its CommitStatus
+    time: int  # only in the lane that records the bot's first start
 
 
 @dataclass
@@ -46,7 +100,7 @@ class BotRequest:
     is_urgent: bool = False
     pipeline: int | None = None
     tries: int = 0
-    detail: dict[str, Any] = field(default_factory=dict)
+    detail: RequestDetail = field(default_factory=RequestDetail)
     version: int = 1
     published: int = 0
     id: int = 0
@@ -57,4 +111,4 @@ class Lane:
     name: str
     wanted: int
     failures: int
-    memory: dict[str, Any]
+    memory: LaneMemory

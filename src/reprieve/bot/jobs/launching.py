@@ -8,20 +8,20 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import cast
 
+from reprieve.bot.jobs.order import ON_A_MAIN_BRANCH, ONLY_READING, PROGRESS_FILE, RESULT_FILE, JobOrder
 from reprieve.bot.mirror import Mirror
 from reprieve.config import Config
 from reprieve.errors import ReprieveError
 from reprieve.history.location import url_of
-from reprieve.history.requests import BotRequest, Verb
+from reprieve.history.requests import BotRequest, JobInput, JobReport
 
 _SECRET = re.compile(r"REPRIEVE_(DATABASE|APP_ID|\w*(TOKEN|SECRET|KEY))$|(GITHUB|GH|GITEA)_\w*TOKEN$|PG[A-Z]+$")
 # A CI system's variables would name the server's own commit.
 _OF_THE_SERVER = re.compile(r"GITHUB_|CI_|GIT_(COMMIT|BRANCH|LOCAL_BRANCH)$|(BRANCH_NAME|CHANGE_BRANCH|BUILD_NUMBER)$")
-_ON_A_MAIN_BRANCH = (Verb.POST_MERGE, Verb.SWEEP)
 _SECONDS_TO_READ, _SECONDS_TO_STOP = 600, 120
 _SECONDS_BETWEEN_LOOKS = 0.2
 
@@ -41,35 +41,35 @@ class Launcher:
         kind: str,
         request: BotRequest,
         tip: str,
-        detail: Mapping[str, Any],
+        detail: JobInput,
         is_wanted: Callable[[], bool] = lambda: True,
-        on_progress: Callable[[dict[str, Any]], None] = lambda progress: None,
-    ) -> dict[str, Any]:
+        on_progress: Callable[[JobReport], None] = lambda progress: None,
+    ) -> JobReport:
         """The job's result. `tip` is the target branch's, whose settings hold."""
         logs = self._mirror.work / "logs" / f"{kind}-{request.pipeline or request.id}"
         logs.mkdir(parents=True, exist_ok=True)
-        for name in ("result.json", "progress.json"):
+        for name in (RESULT_FILE, PROGRESS_FILE):
             (logs / name).unlink(missing_ok=True)
         secrets = {name: value for name, value in os.environ.items() if _SECRET.match(name)}
-        order = {
-            "kind": kind,
-            "lane": request.lane,
-            "commit": request.commit_sha or tip,
-            "base": request.base,
-            "tip": tip,
-            "pipeline": request.pipeline,
-            "tries": request.tries,
-            "detail": detail,
-            "logs": str(logs),
-            "work": str(self._mirror.work),
-            "prefix": self._mirror.prefix,
-            "database": url_of(self._config),
-            "forge": self._config.forge and self._config.forge._replace(repository=self._mirror.repository),
-            # Only a main branch's job talks to the forge. Its tests still get none of these.
-            "secrets": {
-                name: one for name, one in secrets.items() if kind in _ON_A_MAIN_BRANCH and name.startswith("REPRIEVE_")
-            },
-        }
+        # Only a main branch's job talks to the forge. Its tests still get none of these.
+        lent = {name: one for name, one in secrets.items() if kind in ON_A_MAIN_BRANCH and name.startswith("REPRIEVE_")}
+        assert self._config.forge
+        order = JobOrder(
+            kind=kind,
+            lane=request.lane,
+            commit=request.commit_sha or tip,
+            base=request.base or "",
+            tip=tip,
+            pipeline=request.pipeline,
+            tries=request.tries,
+            detail=detail,
+            logs=str(logs),
+            work=str(self._mirror.work),
+            prefix=self._mirror.prefix,
+            database=url_of(self._config),
+            forge=self._config.forge._replace(repository=self._mirror.repository),
+            secrets=lent,
+        )
         variables = {
             name: one for name, one in os.environ.items() if name not in secrets and not _OF_THE_SERVER.match(name)
         }
@@ -86,15 +86,15 @@ class Launcher:
         with process:
             assert process.stdin
             # Through a pipe, not the environment, which any process of this user can read. The job ends with the pipe.
-            process.stdin.write(json.dumps(order).encode() + b"\n")
+            process.stdin.write(json.dumps(vars(order)).encode() + b"\n")
             process.stdin.flush()
-            limit = _SECONDS_TO_READ if kind in ("inspect", Verb.REVIEW) else float("inf")
+            limit = _SECONDS_TO_READ if kind in ONLY_READING else float("inf")
             was_stopped = self._follow(process, logs, time.monotonic() + limit, is_wanted, on_progress)
         if was_stopped:
             if self._stop.is_set():
                 raise Stopped
             return {"error": "it was stopped, or ran out of time"}
-        if (result := _read(logs / "result.json")) is None:
+        if (result := _read(logs / RESULT_FILE)) is None:
             raise ReprieveError(f"the job died (exit code {process.returncode}); see {logs.name}/job.log on the server")
         return result
 
@@ -104,7 +104,7 @@ class Launcher:
         logs: Path,
         end: float,
         is_wanted: Callable[[], bool],
-        on_progress: Callable[[dict[str, Any]], None],
+        on_progress: Callable[[JobReport], None],
     ) -> bool:
         """Whether it had to be stopped."""
         last = None
@@ -114,8 +114,8 @@ class Launcher:
                 if not _has_ended(process, _SECONDS_TO_STOP):
                     process.kill()
                 return True
-            if (progress := _read(logs / "progress.json")) not in (None, last):
-                on_progress(last := progress or {})
+            if (progress := _read(logs / PROGRESS_FILE)) and progress != last:
+                on_progress(last := progress)
         return False
 
 
@@ -127,8 +127,8 @@ def _has_ended(process: subprocess.Popen[bytes], seconds: float) -> bool:
     return True
 
 
-def _read(path: Path) -> dict[str, Any] | None:
+def _read(path: Path) -> JobReport | None:
     try:
-        return dict(json.loads(path.read_bytes()))
+        return cast(JobReport, json.loads(path.read_bytes()))
     except FileNotFoundError:
         return None

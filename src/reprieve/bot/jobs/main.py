@@ -6,11 +6,10 @@ import signal
 import sys
 import threading
 from pathlib import Path
-from typing import Any
 
-from reprieve.bot.jobs.order import JobOrder, checked_out
+from reprieve.bot.jobs.order import ONLY_READING, RESULT_FILE, JobOrder, checked_out
 from reprieve.errors import ReprieveError
-from reprieve.history.requests import Verb
+from reprieve.history.requests import JobReport, Verb
 from reprieve.project import Project
 from reprieve.runners.processes import write_whole
 
@@ -27,11 +26,11 @@ def main() -> None:
         result = {"error": str(error).replace(order.work, "...")}
     except KeyboardInterrupt:
         sys.exit(1)
-    write_whole(Path(order.logs, "result.json"), json.dumps(result))
+    write_whole(Path(order.logs, RESULT_FILE), json.dumps(result))
 
 
-def _do(project: Project, order: JobOrder) -> dict[str, Any]:
-    if order.kind in ("inspect", Verb.REVIEW):
+def _do(project: Project, order: JobOrder) -> JobReport:
+    if order.kind in ONLY_READING:
         from reprieve.bot.jobs import reading
 
         return (reading.review_list if order.kind == Verb.REVIEW else reading.inspect)(project, order)

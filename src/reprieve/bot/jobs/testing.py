@@ -4,14 +4,14 @@ import json
 import tempfile
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from reprieve import triage
-from reprieve.bot.jobs.order import JobOrder
+from reprieve.bot.jobs.order import PROGRESS_FILE, JobOrder
 from reprieve.bot.permissions import FULL_LABEL
 from reprieve.edits.pull_requests import ProposedEdit
 from reprieve.errors import ReprieveError
 from reprieve.forges.opening import open_forge
+from reprieve.history.requests import JobReport
 from reprieve.ingest.choosing import ReportChoice
 from reprieve.pipeline import plan as planning
 from reprieve.pipeline.plan.flags import Flags, parse_flags
@@ -34,7 +34,7 @@ from reprieve.waivers.entry import Entry
 from reprieve.waivers.ids import holds
 
 
-def pull_request_pipeline(project: Project, order: JobOrder) -> dict[str, Any]:
+def pull_request_pipeline(project: Project, order: JobOrder) -> JobReport:
     request = RunRequest(
         planning.PlanRequest(parse_flags(order.detail["flags"]), order.tip),
         output=Path(order.logs),
@@ -45,7 +45,7 @@ def pull_request_pipeline(project: Project, order: JobOrder) -> dict[str, Any]:
     return _describe(run_pipeline(project, request, _Progress(order)), order)
 
 
-def post_merge_pipeline(project: Project, order: JobOrder) -> dict[str, Any]:
+def post_merge_pipeline(project: Project, order: JobOrder) -> JobReport:
     # A pull request's results are no evidence for the branch, so only a resumed run reuses any: its own.
     flags = Flags(reuse_test=order.pipeline)
     asked = planning.PlanRequest(flags, after_merge=True, build_number=order.detail["build_number"])
@@ -59,7 +59,8 @@ def post_merge_pipeline(project: Project, order: JobOrder) -> dict[str, Any]:
         lines = []
         if (pipeline.triage and pipeline.triage.uncovered) or any(one.excused for one in pipeline.stages):
             found = triage.triage(project, triage.TriageRequest(ReportChoice(run=pipeline.run), file_bugs=True))
-            result |= {"error": str(found.errors[0])} if found.errors else {}
+            if found.errors:
+                result["error"] = str(found.errors[0])
             lines = triage.lines_to_write(project, found, allow_many=False)
         with open_forge(project.config) as forge:
             is_needless = partial(_is_needless, project, pipeline)
@@ -69,7 +70,7 @@ def post_merge_pipeline(project: Project, order: JobOrder) -> dict[str, Any]:
     return result
 
 
-def scheduled_sweep(project: Project, order: JobOrder) -> dict[str, Any]:
+def scheduled_sweep(project: Project, order: JobOrder) -> JobReport:
     request = sweep.SweepRequest(project.config.sweep.budget, TrialOptions(diagnose=False))
     with open_forge(project.config) as forge, open_site(project, order.detail["platform"] or None, None) as site:
         folder, follow = (
@@ -80,9 +81,8 @@ def scheduled_sweep(project: Project, order: JobOrder) -> dict[str, Any]:
             if build.problem:
                 raise ReprieveError(f"the build {build.name} did not pass: {build.problem}")
         result = sweep.sweep(project, site, project.rule(), request)
-        return _pull_request(propose_releases(project, forge, result, order.base, relink=False)) | {
-            "warnings": result.warnings
-        }
+        proposed = propose_releases(project, forge, result, order.base, relink=False)
+        return _pull_request(proposed) | {"warnings": result.warnings}
 
 
 def _is_needless(project: Project, pipeline: Pipeline, line: Entry) -> bool:
@@ -97,11 +97,11 @@ def _is_needless(project: Project, pipeline: Pipeline, line: Entry) -> bool:
     return outcomes <= PASSES if outcomes else project.index.answer(line.test).state is answers.Presence.MISSING
 
 
-def _pull_request(proposed: ProposedEdit | None) -> dict[str, Any]:
+def _pull_request(proposed: ProposedEdit | None) -> JobReport:
     return {"pull_request": f"{proposed.action} {proposed.url}"} if proposed else {}
 
 
-def _describe(pipeline: Pipeline, order: JobOrder) -> dict[str, Any]:
+def _describe(pipeline: Pipeline, order: JobOrder) -> JobReport:
     is_whole = pipeline.is_complete and not pipeline.plan.is_list_only and pipeline.has_stages
     return {
         "verdict": pipeline.verdict,
@@ -120,12 +120,12 @@ def _describe(pipeline: Pipeline, order: JobOrder) -> dict[str, Any]:
 
 class _Progress:
     def __init__(self, order: JobOrder) -> None:
-        self._path = Path(order.logs, "progress.json")
+        self._path = Path(order.logs, PROGRESS_FILE)
         self._lines: list[str] = []
 
     def ended(self, result: StageResult) -> None:
         self._lines.append(" ".join(wording.stage_line(result).split()))
-        write_whole(self._path, json.dumps({"progress": self._lines[::-1]}))
+        write_whole(self._path, json.dumps(JobReport(progress=self._lines[::-1])))
 
     def started(self, name: str) -> None:
         print(f"[{name}] started", flush=True)

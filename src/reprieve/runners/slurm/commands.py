@@ -2,12 +2,24 @@
 
 import subprocess
 from collections.abc import Collection
+from typing import TypedDict
 
 from reprieve.errors import ReprieveError
 from reprieve.runners import environment_for_jobs
 
 STARTED, ENDED = "slurm-started", "slurm-ended.json"  # what a job writes beside its log
 _SECONDS = 120
+
+
+class NodeOrder(TypedDict):
+    """One job, as its node reads it from a JSON file. A queued job may have been written by an earlier release."""
+
+    command: list[str]
+    folder: str
+    log: str
+    variables: dict[str, str]
+    grace: float
+    cpu: str | None
 
 
 def slurm(*command: str) -> str:

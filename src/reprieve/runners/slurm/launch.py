@@ -10,12 +10,12 @@ from pathlib import Path
 from reprieve.errors import ReprieveError
 from reprieve.machine import Machine
 from reprieve.runners.processes import Cancelled, cancelled_by_signals, run_process, wait_out_a_signal, write_whole
-from reprieve.runners.slurm.commands import ENDED, STARTED
+from reprieve.runners.slurm.commands import ENDED, STARTED, NodeOrder
 
 
 def main(jobs: Path, index: int) -> None:
-    job, cancel = json.loads(jobs.read_bytes())[index], cancelled_by_signals()
-    log, start = Path(job["log"]), time.monotonic()
+    job: NodeOrder = json.loads(jobs.read_bytes())[index]
+    log, start, cancel = Path(job["log"]), time.monotonic(), cancelled_by_signals()
     if job["cpu"] and job["cpu"] not in Machine({}).facts:  # Slurm cannot be asked for a processor
         sys.exit(f"ERROR: the job needs an {job['cpu']} processor; say where it runs in [slurm.pools]")
     write_whole(log.with_name(STARTED), platform.node())

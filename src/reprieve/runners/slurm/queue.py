@@ -11,7 +11,7 @@ from math import ceil
 
 from reprieve.errors import ReprieveError
 from reprieve.runners import Job
-from reprieve.runners.slurm.commands import slurm, states
+from reprieve.runners.slurm.commands import NodeOrder, slurm, states
 
 GONE = "GONE"
 ENDED_STATES = frozenset(
@@ -125,7 +125,7 @@ def _refresh(tickets: dict[str, Ticket]) -> None:
 
 def _sbatch(tickets: list[Ticket]) -> None:
     jobs, folder = [ticket.job for ticket in tickets], tickets[0].job.log.parent
-    described = [
+    described: list[NodeOrder] = [
         {
             "command": list(job.command),
             "folder": str(job.folder),
