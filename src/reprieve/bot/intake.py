@@ -34,11 +34,8 @@ def _take(bot: Bot, payload: Any) -> Receipt:
         return Receipt.IGNORED
     if payload.get("issue") and payload.get("comment"):
         comment = read_comment(payload["comment"])
-        if (
-            payload["action"] != "created"
-            or not payload["issue"].get("pull_request")
-            or not is_for_the_bot(comment.body)
-        ):
+        is_new_on_a_pull = payload["action"] == "created" and payload["issue"].get("pull_request")
+        if not is_new_on_a_pull or not is_for_the_bot(comment.body):
             return Receipt.IGNORED
         is_flood = store_command(bot, int(payload["issue"]["number"]), comment).phase == Phase.FLOODED
         return Receipt.FLOODED if is_flood else Receipt.STORED
@@ -57,14 +54,6 @@ def _take(bot: Bot, payload: Any) -> Receipt:
 def store_command(bot: Bot, pull: int, comment: Comment) -> BotRequest:
     """Keyed by the comment, so that it acts once however it arrives."""
     text = re.sub("[\0\ud800-\udfff]", "?", comment.body[: MAX_COMMAND + 1])
-    request = BotRequest(
-        f"comment/{comment.id}",
-        f"{PULL}{pull}",
-        Verb.COMMENT,
-        Phase.NEW,
-        comment.created,
-        comment.id,
-        comment.author,
-        text,
-    )
+    request = BotRequest(f"comment/{comment.id}", f"{PULL}{pull}", Verb.COMMENT, Phase.NEW, comment.created)
+    request.comment, request.author, request.text = comment.id, comment.author, text
     return bot.queue.add(request, bot.settings.commands_per_minute)

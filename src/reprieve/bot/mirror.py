@@ -1,4 +1,4 @@
-"""The server's copy of the repository. Only the server fetches, so jobs never need the token."""
+"""The server's copy of the repository, and checkouts of it. Only the server fetches, so jobs never need the token."""
 
 import shutil
 import time
@@ -8,12 +8,14 @@ from urllib.parse import quote
 
 from filelock import FileLock
 
-from reprieve.bot.checkouts import settings_at
 from reprieve.config import Config
+from reprieve.config.reader import config_in
 from reprieve.errors import ReprieveError
+from reprieve.files import TextFile
 from reprieve.forges import Forge
 from reprieve.forges.rest import Unreachable
-from reprieve.git import ask_git, run_git
+from reprieve.git import ask_git, resolve, run_git
+from reprieve.git.worktrees import NO_HOOKS
 
 _DAY = 86400
 _KEPT_DAYS = {"checkouts": 3, "logs": 30}
@@ -42,7 +44,7 @@ class Mirror:
 
     def known_tip(self, branch: str) -> str | None:
         """As it was last fetched."""
-        return ask_git(self.path, "rev-parse", "--verify", "--quiet", _reference(branch))
+        return resolve(self.path, _reference(branch))
 
     def fetch_head(self, pull: int, commit: str) -> None:
         with self._lock():
@@ -61,7 +63,7 @@ class Mirror:
         return fork_point is not None and name in self.changed(fork_point, head)
 
     def version_of(self, commit: str, name: str) -> str | None:
-        return ask_git(self.path, "rev-parse", "--verify", "--quiet", f"{commit}:{name}")
+        return resolve(self.path, f"{commit}:{name}")
 
     def settings(self, commit: str, top: Path) -> Config:
         return settings_at(self.path, commit, top, self.prefix)
@@ -92,3 +94,23 @@ class Mirror:
 
 def _reference(branch: str) -> str:
     return f"refs/heads/{quote(branch, safe='')}"  # or a deleted `release` would block `release/1.0`
+
+
+def clone(mirror: Path, top: Path, *, has_links: bool) -> None:
+    setting = f"core.symlinks={str(has_links).lower()}"
+    run_git(top.parent, "clone", "--quiet", "--shared", "--no-checkout", "--config", setting, str(mirror), str(top))
+
+
+def check_out(top: Path, branch: str, commit: str) -> None:
+    run_git(top, *NO_HOOKS, "checkout", "--quiet", "--force", "-B", branch, commit)
+
+
+def settings_at(repository: Path, commit: str, top: Path, prefix: str) -> Config:
+    """The settings in a commit, for a checkout at `top`."""
+    folder = top / prefix
+    for name in ("reprieve.toml", "pyproject.toml"):
+        if ask_git(repository, "cat-file", "-e", f"{commit}:{prefix}{name}") is not None:
+            data = run_git(repository, "cat-file", "blob", f"{commit}:{prefix}{name}")
+            if config := config_in(TextFile(data, folder / name)):
+                return config
+    return Config.default(folder)

@@ -17,14 +17,14 @@ _SWEEPING = ("*", "*Post-Merge*", "*PerfSanity*")
 class Permissions:
     def __init__(self, forge: Forge, policy: BotPolicy, pull: Pull) -> None:
         self.labels = {FULL_LABEL, POST_MERGE_LABEL}.intersection(pull.labels)
+        self.policy = policy
         self._forge = forge
-        self._policy = policy
         self._pull = pull
         self._can_write = cache(forge.can_write)
 
     @property
     def may_use_many_gpus(self) -> bool:
-        return not self._policy.approvers or FULL_LABEL in self.labels
+        return not self.policy.approvers or FULL_LABEL in self.labels
 
     def refusal(self, login: str, command: Command) -> str | None:
         try:
@@ -33,7 +33,7 @@ class Permissions:
             return f"The bot's account may not look up your permissions: {code(str(error))}"
 
     def _refusal(self, login: str, command: Command) -> str | None:
-        policy, flags = self._policy, command.flags
+        policy, flags = self.policy, command.flags
         if not self._is_listed(login, policy.allow) and not (policy.write_access and login and self._can_write(login)):
             needed = "write access, or a place" if policy.write_access else "a place"
             return f"That takes {needed} in `bot.allow` on the target branch. Ask a maintainer to send the command."
@@ -49,7 +49,7 @@ class Permissions:
 
     def guard_labels(self) -> Iterator[tuple[str, str]]:
         """Take off the approval labels that others have added. Yields each with who added it."""
-        for label in sorted(self.labels) if self._policy.approvers else ():
+        for label in sorted(self.labels) if self.policy.approvers else ():
             who = self._forge.who_labelled(self._pull.number, label) or ""
             if who != self._forge.own_login() and not self._is_approver(who):
                 self.labels.remove(label)
@@ -58,16 +58,15 @@ class Permissions:
 
     def approval(self) -> int | None:
         """The newest approving review, if those with write access have approved and none of them objects."""
-        if not self._policy.approvers or FULL_LABEL in self.labels:
+        if self.may_use_many_gpus:
             return None
-        verdicts = [
-            one for one in self._forge.verdicts(self._pull.number) if one.reviewer and self._can_write(one.reviewer)
-        ]
+        everybody = self._forge.verdicts(self._pull.number)
+        verdicts = [one for one in everybody if one.reviewer and self._can_write(one.reviewer)]
         return max(one.id for one in verdicts) if verdicts and all(one.approves for one in verdicts) else None
 
     def _is_approver(self, login: str) -> bool:
         try:
-            return self._is_listed(login, self._policy.approvers)
+            return self._is_listed(login, self.policy.approvers)
         except Refused:  # in doubt the label goes
             return False
 

@@ -10,13 +10,12 @@ from reprieve.bot.context import PULL, Bot
 from reprieve.bot.handling import CommandHandler
 from reprieve.bot.intake import store_command
 from reprieve.bot.permissions import FULL_LABEL, Permissions
-from reprieve.bot.thread import Thread
 from reprieve.config import Config
 from reprieve.errors import ReprieveError
-from reprieve.forges import CommitStatus
+from reprieve.forges import Comment, CommitStatus, Forge
 from reprieve.forges.rest import Refused, Unreachable
 from reprieve.history.requests import ACTIVE, BotRequest, Lane, Phase, Verb
-from reprieve.markdown import code
+from reprieve.markdown import code, fit, hidden_mark
 from reprieve.text import digest
 
 _TOP = Path("/")
@@ -54,8 +53,7 @@ class PullSync:
         self._memory["updated"] = pull.updated
 
     def _act(self, tip: str, config: Config) -> None:
-        policy = config.bot
-        permissions = Permissions(self._bot.forge, policy, self._pull)
+        permissions = Permissions(self._bot.forge, config.bot, self._pull)
         if self._pull.is_open:
             try:
                 self._tend_labels(permissions)
@@ -63,7 +61,7 @@ class PullSync:
                 permissions.labels.clear()  # unchecked, so they allow nothing
                 self._thread.say("labels", f"The bot's account cannot look after the labels: {code(str(error))}")
             self._ask_for_review(tip, config)
-        handler = CommandHandler(self._bot, self._pull, tip, policy, permissions, self._saw_head)
+        handler = CommandHandler(self._bot, self._pull, tip, permissions, self._saw_head)
         # One that came since the pull request was read may be about a newer state. It has made the lane due again.
         for request in takewhile(lambda one: one.id in self._stored_before, self._new_commands()):
             handler.handle(request)
@@ -78,16 +76,16 @@ class PullSync:
 
     def _note_head(self) -> None:
         pull = self._pull
-        self._since = self._bot.queue.head_since(self._lane.name, pull.head, pull.updated)
+        since = self._bot.queue.head_since(self._lane.name, pull.head, pull.updated)
         # A later `since` means that the head has been elsewhere meanwhile.
-        if self._memory.get("head") != pull.head or self._since > self._memory["since"]:
+        if self._memory.get("head") != pull.head or since > self._memory["since"]:
             self._memory["head"] = pull.head
             self._memory["last_before_head"] = max((one.id for one in self._thread.comments), default=0)
-        self._memory["since"] = self._since
+        self._memory["since"] = since
 
     def _saw_head(self, request: BotRequest) -> bool:
         """Commit dates are the pusher's to choose, so only the forge's clock and the order of comments count."""
-        return self._since < request.time or (request.comment or 0) > self._memory["last_before_head"]
+        return self._memory["since"] < request.time or (request.comment or 0) > self._memory["last_before_head"]
 
     def _find_lost_commands(self) -> None:
         seen = self._memory.get("last_comment", 0)
@@ -148,13 +146,10 @@ class PullSync:
     def _status(self, requests: list[BotRequest]) -> CommitStatus:
         """The last command that has a say, or else the check of a change that only adds waivers."""
         pull, context = self._pull, self._bot.status_context(self._pull.base)
-        said = [
-            (one, replies.status_for(one, context, self._bot.page_of(one) or pull.url))
-            for one in self._own_requests(requests)
-        ]
         status = CommitStatus(context, "pending", "Comment /bot run to test this commit", pull.url)
         is_from_check = False
-        for request, own in sorted(said, key=lambda pair: (pair[0].comment or 0, pair[0].id)):
+        for request in sorted(self._own_requests(requests), key=lambda one: (one.comment or 0, one.id)):
+            own = replies.status_for(request, context, self._bot.page_of(request) or pull.url)
             if own and not (request.phase == Phase.ABORTED and is_from_check):
                 status, is_from_check = own, request.verb == Verb.REVIEW
             elif status.state == "success" and request.detail.get("cancels_a_pass"):
@@ -169,3 +164,29 @@ def _key(request: BotRequest) -> str:
     if request.phase == Phase.FLOODED:
         return f"flood {digest(request.author, request.time // 3600)}"
     return "review" if request.verb == Verb.REVIEW else f"reply {request.comment}"
+
+
+class Thread:
+    def __init__(self, forge: Forge, number: int) -> None:
+        self.comments: list[Comment] = forge.comments(number)
+        self._forge = forge
+        self._number = number
+        self._posted: set[str] = set()
+
+    def has(self, key: str) -> bool:
+        return key in self._posted or self._find(key) is not None
+
+    def say(self, key: str, text: str) -> None:
+        """There is one comment for each key. It is found by its mark, so a lost answer cannot make a second."""
+        body = fit(f"{hidden_mark(key)}\n{text}")
+        if key in self._posted:
+            self.comments = self._forge.comments(self._number)
+        if (found := self._find(key)) is None:
+            self._forge.add_comment(self._number, body)
+        elif found.body.strip() != body.strip():
+            self._forge.edit_comment(found.id, body)
+        self._posted.add(key)
+
+    def _find(self, key: str) -> Comment | None:
+        login, mark = self._forge.own_login(), hidden_mark(key)
+        return next((one for one in self.comments if one.author == login and one.body.startswith(mark)), None)

@@ -171,11 +171,8 @@ def running_bot(config: Config, settings: ServeSettings) -> Iterator[Bot]:
         pool = stack.enter_context(closing(Pool(location(config))))
         queue = RequestQueue(pool, f"{_machine()} {os.getpid()} {os.urandom(4).hex()}", _LEASE_SECONDS, _is_dead)
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        work = (
-            config.folder / settings.work
-            if settings.work
-            else cache / "reprieve" / hashlib.sha256(forge.git_url.encode()).hexdigest()[:12]
-        )
+        own_cache = cache / "reprieve" / hashlib.sha256(forge.git_url.encode()).hexdigest()[:12]
+        work = config.folder / settings.work if settings.work else own_cache
         mirror = Mirror(work.resolve(), forge, _prefix(config, forge.repository))
         bot = Bot(config, settings, forge, queue, mirror, Launcher(config, mirror, stop), queue.installed())
         stack.enter_context(closing(Workers(bot, stop)))
@@ -212,9 +209,5 @@ def _is_dead(worker: str) -> bool:
 
 def _log_fault(error: Exception, message: str, **facts: object) -> None:
     is_known = isinstance(error, ReprieveError)
-    log.log(
-        logging.WARNING if is_known else logging.ERROR,
-        message,
-        exc_info=not is_known,
-        extra={"facts": facts | {"cause": str(error)}},
-    )
+    level = logging.WARNING if is_known else logging.ERROR
+    log.log(level, message, exc_info=not is_known, extra={"facts": facts | {"cause": str(error)}})

@@ -2,13 +2,11 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 
-from reprieve.check import lines, listing, overlaps, platforms
+from reprieve.check import lines, overlaps
 from reprieve.check.existence import Existence, Unsettled
 from reprieve.check.problems import ERROR, WARNING, Problem
-from reprieve.check.stages import add_stages
 from reprieve.config import Config, find_config
 from reprieve.config.settings import RULES
 from reprieve.errors import ReprieveError
@@ -17,7 +15,7 @@ from reprieve.git.revisions import Repository
 from reprieve.project import Project
 from reprieve.source.cache import OutlineCache
 from reprieve.source.index import SourceIndex
-from reprieve.suite.lists import load_lists
+from reprieve.suite.lists import Lists, load_lists
 from reprieve.waivers.bugs import Bugs
 from reprieve.waivers.dialects import dialect_of
 from reprieve.waivers.document import load_waivers, waiver_document
@@ -37,8 +35,7 @@ class CheckResult:
 
 def check(project: Project, *, collect: bool = False, base: str | None = None, strict: bool = False) -> CheckResult:
     config, outlines = project.config, OutlineCache(project.config.folder)
-    repository = Repository(config.folder) if base is not None else None
-    fork_point = repository.fork_point(base) if repository and base is not None else None
+    fork_point = None if base is None else Repository(config.folder).fork_point(base)  # a bad base fails at once
     checked = _examine(config, project.bugs, outlines, collect)
     severities = {**RULES, **config.check.severity}
     problems = [
@@ -46,7 +43,8 @@ def check(project: Project, *, collect: bool = False, base: str | None = None, s
         for problem in checked.problems
         if severities[problem.rule] != "off"
     ]
-    if repository and fork_point and problems:
+    if fork_point and problems:
+        repository = Repository(config.folder)
         inherited: Counter[object] = Counter()
         for commit in {fork_point, *repository.being_merged}:  # what a merge brings in is inherited too
             inherited |= _problems_at(repository, commit, project, outlines, checked.needed_collection)
@@ -65,7 +63,7 @@ def _examine(config: Config, bugs: Bugs, outlines: OutlineCache, collect: bool) 
         problems.append(Problem.of("unreadable-file", error, config.waivers))
         document = waiver_document(TextFile(b"", config.waivers), dialect_of(config))
     lists = load_lists(config)
-    stage_names = add_stages(config, lists)
+    stage_names = _add_stages(config, lists)
     existence = Existence(config, SourceIndex(config, outlines), document, lists, collect=collect)
     problems += [Problem.of("unreadable-file", error, config.folder) for error in lists.bad_files]
     problems += lines.unreadable(document, lists)
@@ -75,8 +73,8 @@ def _examine(config: Config, bugs: Bugs, outlines: OutlineCache, collect: bool) 
     problems += overlaps.between_rivals(document, config)
     problems += overlaps.within_lists(lists)
     problems += existence.problems
-    problems += listing.unlisted(document, lists, config, but_not=existence.dead)
-    problems += platforms.misspelt(document, {**dict.fromkeys(stage_names, ()), **config.platforms})
+    problems += overlaps.unlisted(document, lists, config, but_not=existence.dead)
+    problems += lines.misspelt_platforms(document, {**dict.fromkeys(stage_names, ()), **config.platforms})
     # A block that YAML repeats through an alias has each of its problems once.
     problems = list(dict.fromkeys(problems))
     return CheckResult(
@@ -119,15 +117,10 @@ def _config_in(tree: Path, repository: Repository, config: Config) -> Config:
 
 
 def _identity(problem: Problem, top: Path, config: Config) -> object:
-    path = top if problem.path == config.waivers else _real(problem.path)  # the list may have moved
+    path = top if problem.path == config.waivers else Path(problem.path).resolve()  # the list may have moved
     # An entry that was dead is excused even if it is now dead in another way, or plainly so.
     rule = "dead" if problem.rule in _OF_A_DEAD_ENTRY else problem.rule
     return rule, path.relative_to(top) if path.is_relative_to(top) else path, problem.subject
-
-
-@cache
-def _real(path: Path) -> Path:
-    return path.resolve()
 
 
 def _excuse(problem: Problem, inherited: Counter[object], identity: object) -> Problem:
@@ -135,3 +128,21 @@ def _excuse(problem: Problem, inherited: Counter[object], identity: object) -> P
         return problem
     inherited[identity] -= 1
     return replace(problem, severity=WARNING, is_inherited=True, message=f"{problem.message} (already in the base)")
+
+
+def _add_stages(config: Config, lists: Lists) -> set[str]:
+    """Count the stages' own tests as lists, and their faults as unreadable files. Returns their platforms."""
+    if not config.stage_files():
+        return set()
+    from reprieve.suite.stages.loading import EVERYTHING, Suite  # most projects never need YAML
+
+    try:
+        suite = Suite(config)
+        own = {(stage.path, stage.tests) for stage in suite.stages if not stage.list and not stage.command}
+        lists.groups += [(path, list(tests or [EVERYTHING])) for path, tests in sorted(own, key=repr) if path]
+        for stage in () if lists.bad_files or lists.bad_lines else suite.stages:
+            suite.entries(stage)
+    except ReprieveError as error:
+        lists.bad_files.append(error)
+        return set()
+    return {stage.platform for stage in suite.stages if stage.platform}

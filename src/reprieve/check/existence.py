@@ -1,18 +1,20 @@
 """Entries that name tests which do not exist."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reprieve.check.problems import Problem
 from reprieve.config import Config
-from reprieve.source.answers import Presence, dead_line_fault
+from reprieve.source.answers import Answer, Presence, dead_line_fault
 from reprieve.source.index import SourceIndex
 from reprieve.suite.lists import Lists
+from reprieve.text import nearest
 from reprieve.waivers.dialects import dialect_of
 from reprieve.waivers.document import Document
 from reprieve.waivers.entry import Entry
-from reprieve.waivers.ids import file_of, id_key, split_parameters
+from reprieve.waivers.ids import file_of, holds, id_key, lineage, split_parameters
 
 if TYPE_CHECKING:
     from reprieve.runners.collection import Expansion
@@ -86,7 +88,6 @@ class Existence:
         selections = [entry for entry in entries if entry.has_expression and left_out.isdisjoint(entry.paths)]
         if not files and not selections:
             return
-        from reprieve.check.collected import CollectedFile
         from reprieve.runners.collection import Collection
         from reprieve.runners.trials import trial_runner
 
@@ -108,3 +109,45 @@ def _longer_ids(listed: set[str]) -> dict[str, str]:
         name, parameters = split_parameters(test)
         longer |= {f"{name}{parameters[:index]}]": test for index, c in enumerate(parameters[:1000]) if c == "-"}
     return longer
+
+
+class CollectedFile:
+    def __init__(self, file: str, expansion: "Expansion") -> None:
+        self._file = file
+        self._uncollected = expansion.uncollected
+        # pytest may spell the file under another root.
+        self._tests = {f"{file}::{id_key(test).partition('::')[2]}" for test in expansion.tests}
+        self._children: dict[str, dict[str, None]] = {file: {}}
+        for test in sorted(self._tests):
+            nodes = lineage(test)
+            for child, parent in pairwise(nodes[: nodes.index(file) + 1]):
+                self._children.setdefault(parent, {})[child] = None
+
+    def answer(self, test: str, from_source: Answer) -> Answer:
+        key = id_key(test)
+        if key in self._tests:
+            return Answer(Presence.EXISTS, level="parameter" if split_parameters(key)[1] else "function")
+        if self._children.get(key):
+            has_parameters = next(iter(self._children[key])).startswith(f"{key}[")
+            return Answer(
+                Presence.EXISTS, level="function" if has_parameters else "class", has_parameters=has_parameters
+            )
+        if from_source.state is Presence.MISSING:
+            return from_source
+        for holder, cause in self._uncollected.items():
+            if holds(self._file + holder[len(holder.partition("::")[0]) :], key):
+                return Answer(Presence.UNKNOWN, f"pytest cannot collect {holder} here ({cause})")
+        return self._missing(key)
+
+    def _missing(self, key: str) -> Answer:
+        nodes = lineage(key)
+        index = next(index for index, node in enumerate(nodes) if node in self._children or node in self._tests)
+        holder, absent = nodes[index], nodes[max(0, index - 1)]
+        choices = self._children.get(holder, {holder: None})
+        cause = f"pytest collects no {absent}"
+        if split_parameters(absent)[1]:
+            longer = next((one for one in choices if one.startswith(f"{absent[:-1]}-")), None)
+            return Answer(Presence.MISSING, cause, "parameter", longer or nearest(absent, choices, 0), bool(longer))
+        is_class = absent != split_parameters(key)[0] or absent.rpartition("::")[2][:1].isupper()
+        best = nearest(absent, choices, cutoff=0)
+        return Answer(Presence.MISSING, cause, "class" if is_class else "function", best and best + key[len(absent) :])

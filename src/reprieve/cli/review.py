@@ -21,8 +21,7 @@ def command(
     as_json: options.AsJson = False,
 ) -> None:
     """Review a change to the list, offline, in Markdown. Exits 1 if it breaks a policy."""
-    from reprieve.check.review import PullText, review
-    from reprieve.check.review.markdown import as_markdown
+    from reprieve.check.review import PullText, as_markdown, review
 
     body = None if body_file is None else options.read_text(body_file).text
     result = review(

@@ -4,7 +4,7 @@ import base64
 from collections.abc import Iterator
 from datetime import datetime
 from functools import cache
-from typing import Any
+from typing import Any, ClassVar
 from urllib.parse import quote
 
 from reprieve.forges import Comment, CommitStatus, Pull, ReviewVerdict
@@ -12,17 +12,19 @@ from reprieve.forges.access import Token, api_for, page_size
 from reprieve.forges.rest import Refused
 from reprieve.markdown import fit
 
-_MAX_TITLE, _MAX_DESCRIPTION = 250, 140
+MAX_TITLE, _MAX_DESCRIPTION = 250, 140
 _WORDS = {"APPROVED": True, "CHANGES_REQUESTED": False, "REQUEST_CHANGES": False}
 
 
 class RestForge:
-    def __init__(self, kind: str, url: str, repository: str, token: Token) -> None:
+    kind: ClassVar[str]
+
+    def __init__(self, url: str, repository: str, token: Token) -> None:
         self.repository = repository
         self.git_url = f"{url}/{repository}.git"
         self._token = token
-        self._api = api_for(kind, url, token)
-        self._page = page_size(kind)
+        self._api = api_for(self.kind, url, token)
+        self._page = page_size(self.kind)
         self._path = f"repos/{repository}"
         self._login = cache(self._ask_login)
 
@@ -49,11 +51,11 @@ class RestForge:
         return map(read_pull, self._api.pages(f"{self._path}/pulls", state="open", **self._page))
 
     def create_pull(self, branch: str, base: str, title: str, body: str) -> Pull:
-        fields = {"head": branch, "base": base, "title": title[:_MAX_TITLE], "body": fit(body)}
+        fields = {"head": branch, "base": base, "title": title[:MAX_TITLE], "body": fit(body)}
         return read_pull(self._api.send("POST", f"{self._path}/pulls", fields))
 
     def edit_pull(self, number: int, title: str, body: str, *, is_open: bool = True) -> None:
-        fields = {"title": title[:_MAX_TITLE], "body": fit(body)} | ({} if is_open else {"state": "closed"})
+        fields = {"title": title[:MAX_TITLE], "body": fit(body)} | ({} if is_open else {"state": "closed"})
         self._api.send("PATCH", f"{self._path}/pulls/{number}", fields)
 
     def comments(self, number: int) -> list[Comment]:

@@ -2,15 +2,13 @@
 
 from itertools import count, takewhile
 
-from reprieve.forges.access import Token
 from reprieve.forges.common import RestForge, login_of, segment
 
 _COLOUR = "#2da44e"
 
 
 class Gitea(RestForge):
-    def __init__(self, url: str, repository: str, token: Token) -> None:
-        super().__init__("gitea", url, repository, token)
+    kind = "gitea"
 
     def is_in_team(self, team: str, login: str) -> bool:
         organisation, _, name = team.partition("/")

@@ -1,12 +1,11 @@
 """Where GitHub differs."""
 
-from reprieve.forges.access import App, Token
+from reprieve.forges.access import App
 from reprieve.forges.common import RestForge, login_of, segment
 
 
 class GitHub(RestForge):
-    def __init__(self, url: str, repository: str, token: Token) -> None:
-        super().__init__("github", url, repository, token)
+    kind = "github"
 
     def is_in_team(self, team: str, login: str) -> bool:
         organisation, _, name = team.partition("/")

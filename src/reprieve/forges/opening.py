@@ -8,7 +8,7 @@ from reprieve.config import Config
 from reprieve.config.settings import ForgeSettings
 from reprieve.errors import ReprieveError
 from reprieve.forges import Forge
-from reprieve.forges.access import GITHUB, TOKEN_VARIABLE, forge_token, repository_of
+from reprieve.forges.access import APP_ID_VARIABLE, GITHUB, TOKEN_VARIABLE, forge_token, repository_of
 from reprieve.forges.gitea import Gitea
 from reprieve.forges.github import GitHub
 
@@ -26,7 +26,7 @@ def open_forge(config: Config) -> Iterator[Forge]:
         raise ReprieveError("no forge is set up; add a [forge] table to the settings")
     url, repository = settings.url or GITHUB, repository_of(config, settings.repository, "forge")
     token = forge_token(settings.kind, url, repository)
-    if not os.environ.get("REPRIEVE_APP_ID") and not token():
+    if not os.environ.get(APP_ID_VARIABLE) and not token():
         raise ReprieveError(f"the forge needs a token in {TOKEN_VARIABLE}")
     forge: Forge = GitHub(url, repository, token) if settings.kind == "github" else Gitea(url, repository, token)
     with closing(forge):

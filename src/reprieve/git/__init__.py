@@ -37,6 +37,16 @@ def ask_git(folder: Path, *arguments: str) -> str | None:
         return None
 
 
+def resolve(folder: Path, name: str) -> str | None:
+    """The id of a revision or of a file in one, if it exists."""
+    return ask_git(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", name)
+
+
+def git_rows(folder: Path, *arguments: str, variables: dict[str, str] | None = None) -> list[bytes]:
+    """The output of a command that was given -z."""
+    return list(filter(None, run_git(folder, *arguments, variables=variables).split(b"\0")))
+
+
 def own_repository(folder: Path) -> str | None:
     """`owner/name` of the repository where a bare `#12` would be filed."""
     for remote in ("upstream", "origin"):  # a fork's issues live upstream

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from reprieve.errors import ReprieveError
-from reprieve.git import ask_git, run_git
+from reprieve.git import ask_git, git_rows, resolve, run_git
 
 Files = dict[bytes, bytes]  # each name, with the id of its content
 
@@ -28,7 +28,7 @@ class Code:
 
     @cached_property
     def head(self) -> str | None:
-        return ask_git(self.top, "rev-parse", "--verify", "--quiet", "HEAD") if self.top else None
+        return resolve(self.top, "HEAD") if self.top else None
 
     @cached_property
     def now(self) -> str | None:
@@ -47,15 +47,15 @@ class Code:
 
     def tracked(self) -> Files:
         assert self.top
-        rows = (row.partition(b"\t") for row in _rows(self.top, "ls-files", "--stage", "-z"))
+        rows = (row.partition(b"\t") for row in git_rows(self.top, "ls-files", "--stage", "-z"))
         files = {name: facts.split()[1] for facts, _, name in rows}
         arguments = ("diff", "--name-only", "--no-renames", "--ignore-submodules=untracked", "-z")
-        changed = _rows(self.top, "--no-optional-locks", *arguments)
+        changed = git_rows(self.top, "--no-optional-locks", *arguments)
         return {name: files[name] for name in files.keys() - set(changed)} | self._on_disk(changed)
 
     def untracked(self, *patterns: str) -> Files:
         assert self.top
-        return self._on_disk(_rows(self.top, "ls-files", "--others", "--exclude-standard", "-z", "--", *patterns))
+        return self._on_disk(git_rows(self.top, "ls-files", "--others", "--exclude-standard", "-z", "--", *patterns))
 
     def fingerprint(self, files: Files, ignored: tuple[bytes, ...] = PROSE) -> str:
         own = os.fsencode(self.list_name or "")
@@ -82,7 +82,7 @@ class Code:
         if not self.top or not _is_sha(commit):
             return None
         try:
-            rows = (row.partition(b"\t") for row in _rows(self.top, "ls-tree", "-r", "-z", f"{commit}^{{tree}}"))
+            rows = (row.partition(b"\t") for row in git_rows(self.top, "ls-tree", "-r", "-z", f"{commit}^{{tree}}"))
         except ReprieveError:
             return None
         return self.fingerprint({name: facts.split()[2] for facts, _, name in rows})
@@ -99,7 +99,3 @@ class Code:
 
 def _is_sha(text: str | None) -> bool:
     return text is not None and len(text) >= 7 and set(text.lower()) <= set("0123456789abcdef")
-
-
-def _rows(top: Path, *arguments: str) -> list[bytes]:
-    return list(filter(None, run_git(top, *arguments).split(b"\0")))

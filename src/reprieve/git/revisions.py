@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from reprieve.errors import ReprieveError
-from reprieve.git import ask_git, run_git
+from reprieve.git import ask_git, git_rows, resolve, run_git
 from reprieve.text import excerpt
 
 UNSHALLOW = "run `git fetch --unshallow`, or check out with fetch-depth: 0"
@@ -27,15 +27,15 @@ class Repository:
     @property
     def being_merged(self) -> list[str]:
         """The other parent of a merge that is not committed yet."""
-        return (ask_git(self.top, "rev-parse", "--verify", "--quiet", "MERGE_HEAD") or "").split()
+        return (resolve(self.top, "MERGE_HEAD") or "").split()
 
     def commit(self, revision: str) -> str:
-        sha = ask_git(self.top, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+        sha = resolve(self.top, f"{revision}^{{commit}}")
         if sha and sha.isalnum():
             return sha
         if self.is_shallow:
             raise ReprieveError(f"this shallow clone has no revision {excerpt(revision)}; {UNSHALLOW}")
-        is_remote = ask_git(self.top, "rev-parse", "--verify", "--quiet", f"origin/{revision}")
+        is_remote = resolve(self.top, f"origin/{revision}")
         hint = f"did you mean origin/{revision}?" if is_remote else "check its spelling, or fetch it"
         raise ReprieveError(f"unknown revision {excerpt(revision)}; {hint}")
 
@@ -70,7 +70,7 @@ class Repository:
             variables = {"GIT_INDEX_FILE": str(Path(scratch, "index")), "GIT_LFS_SKIP_SMUDGE": "1"}
             run_git(self.top, "-c", "core.sparseCheckout=false", "read-tree", commit, variables=variables)
             wanted = []
-            for row in filter(None, run_git(self.top, "ls-files", "--stage", "-z", variables=variables).split(b"\0")):
+            for row in git_rows(self.top, "ls-files", "--stage", "-z", variables=variables):
                 facts, _, name = row.partition(b"\t")
                 path = tree / os.fsdecode(name)
                 if facts.startswith(b"160000"):  # a submodule's old state may be absent: today's stands in

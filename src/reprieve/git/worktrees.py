@@ -8,7 +8,7 @@ from pathlib import Path
 
 from reprieve.git import ask_git, run_git
 
-_NO_HOOKS = ("-c", "core.hooksPath=/dev/null")
+NO_HOOKS = ("-c", "core.hooksPath=/dev/null")
 
 
 @contextmanager
@@ -17,7 +17,7 @@ def worktree(top: Path, commit: str) -> Iterator[Path]:
     scratch = Path(tempfile.mkdtemp(prefix="reprieve-worktree-")).resolve()
     tree = scratch / top.name
     try:
-        run_git(top, *_NO_HOOKS, "worktree", "add", "--quiet", "--detach", str(tree), commit)
+        run_git(top, *NO_HOOKS, "worktree", "add", "--quiet", "--detach", str(tree), commit)
         yield tree
     finally:
         ask_git(top, "worktree", "remove", "--force", "--force", str(tree))
@@ -26,5 +26,5 @@ def worktree(top: Path, commit: str) -> Iterator[Path]:
 
 def check_out(tree: Path, commit: str) -> None:
     """Ignored files stay, so that builds can be incremental."""
-    run_git(tree, *_NO_HOOKS, "checkout", "--quiet", "--force", "--detach", commit)
+    run_git(tree, *NO_HOOKS, "checkout", "--quiet", "--force", "--detach", commit)
     run_git(tree, "clean", "--quiet", "--force", "-d")

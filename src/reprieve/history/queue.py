@@ -2,9 +2,8 @@
 
 import json
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import fields
-from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
@@ -27,9 +26,7 @@ class RequestQueue:
         """When the bot first started. What is older is not its business."""
         with self._pool.writing() as connection:
             _ensure_lane(connection, _INSTALLED, {"time": int(time.time())})
-            return float(
-                json.loads(connection.scalar(select(lanes.c.memory).where(lanes.c.name == _INSTALLED)) or "")["time"]
-            )
+        return float(self.memories()[_INSTALLED]["time"])
 
     def poke(self, lane: str, head: tuple[str, float] | None = None) -> None:
         """Have a worker look at the lane. `head` is a commit that it had at some time."""
@@ -51,9 +48,8 @@ class RequestQueue:
                 return found[0]
             if per_minute is not None:
                 recent = (requests.c.author == request.author) & (requests.c.time > request.time - 60)
-                if (
-                    connection.scalar(select(func.count()).where(recent, requests.c.time <= request.time)) or 0
-                ) >= per_minute:
+                sent = connection.scalar(select(func.count()).where(recent, requests.c.time <= request.time)) or 0
+                if sent >= per_minute:
                     request.phase = Phase.FLOODED
             row = vars(request) | {"detail": json.dumps(request.detail)}
             del row["id"]
@@ -64,12 +60,8 @@ class RequestQueue:
     def in_lane(self, lane: str, most: int = 1000) -> list[BotRequest]:
         """The newest, and all that have not been answered; oldest first."""
         own = requests.c.lane == lane
-        newest = (
-            select(requests.c.id)
-            .where(own, requests.c.phase != Phase.FLOODED)
-            .order_by(requests.c.id.desc())
-            .limit(most)
-        )
+        kept = select(requests.c.id).where(own, requests.c.phase != Phase.FLOODED)
+        newest = kept.order_by(requests.c.id.desc()).limit(most)
         with self._pool.reading() as connection:
             return _select(connection, own & (requests.c.id.in_(newest) | (requests.c.published < requests.c.version)))
 
@@ -79,10 +71,8 @@ class RequestQueue:
             _abort(connection, aborted, why)
             if request.phase == Phase.QUEUED and request.verb == Verb.RUN:
                 request.pipeline = _new_pipeline(connection, request)
-            values = {
-                name: getattr(request, name)
-                for name in ("verb", "phase", "commit_sha", "base", "is_urgent", "pipeline")
-            }
+            names = ("verb", "phase", "commit_sha", "base", "is_urgent", "pipeline")
+            values = {name: getattr(request, name) for name in names}
             _change(connection, request.id, **values, detail=json.dumps(request.detail))
 
     def abort(self, request: BotRequest, why: str) -> None:
@@ -93,33 +83,18 @@ class RequestQueue:
         with self._pool.writing() as connection:
             connection.execute(update(requests).where(requests.c.id == request.id).values(published=request.version))
 
-    def take_job(self, verbs: Iterable[Verb]) -> BotRequest | None:
+    def take_job(self, verbs: Collection[Verb]) -> BotRequest | None:
         """The most urgent that waits, or whose worker is gone. A lane runs one such job at a time."""
-
-        def find(connection: Connection) -> BotRequest | None:
-            wanted = requests.c.verb.in_(list(verbs)) & requests.c.phase.in_(ACTIVE)
-            order = (requests.c.is_urgent.desc(), requests.c.id)
-            rows = connection.execute(
-                select(requests.c.id, requests.c.lane, requests.c.worker, requests.c.lease)
-                .where(wanted)
-                .order_by(*order)
-            ).all()
-            busy = {row.lane for row in rows if not self._is_free(row.worker, row.lease)}
-            found = next((row.id for row in rows if row.lane not in busy), None)
-            return None if found is None else _select(connection, requests.c.id == found)[0]
-
-        with self._pool.reading() as connection:
-            if find(connection) is None:
+        with self._pool.reading() as connection:  # idle workers ask often, and should not take the write lock
+            if self._next_job(connection, verbs) is None:
                 return None
         with self._pool.writing() as connection:
-            if request := find(connection):
+            if request := self._next_job(connection, verbs):
                 request.phase, request.tries = Phase.RUNNING, request.tries + 1
                 if request.verb == Verb.POST_MERGE and request.pipeline is None:
                     request.pipeline = _new_pipeline(connection, request)
-                held = {"worker": self._worker, "lease": time.time() + self._lease}
-                _change(
-                    connection, request.id, phase=request.phase, tries=request.tries, pipeline=request.pipeline, **held
-                )
+                values = {"phase": request.phase, "tries": request.tries, "pipeline": request.pipeline}
+                _change(connection, request.id, **values, **self._new_lease())
                 _poke(connection, request.lane)
         return request
 
@@ -141,42 +116,25 @@ class RequestQueue:
                 _poke(connection, request.lane)
 
     def take_lane(self) -> Lane | None:
-        def find(connection: Connection) -> Any:
-            due = select(lanes).where(lanes.c.wanted > lanes.c.done, lanes.c.not_before <= time.time())
-            return next(
-                (
-                    row
-                    for row in connection.execute(due.order_by(lanes.c.not_before)).all()
-                    if self._is_free(row.worker, row.lease)
-                ),
-                None,
-            )
-
         with self._pool.reading() as connection:
-            if find(connection) is None:
+            if self._next_lane(connection) is None:
                 return None
         with self._pool.writing() as connection:
-            if (row := find(connection)) is None:
-                return None
-            held = {"worker": self._worker, "lease": time.time() + self._lease}
-            connection.execute(update(lanes).where(lanes.c.name == row.name).values(held))
-        return Lane(row.name, row.wanted, row.failures, json.loads(row.memory))
+            if lane := self._next_lane(connection):
+                connection.execute(update(lanes).where(lanes.c.name == lane.name).values(self._new_lease()))
+        return lane
 
     def leave_lane(self, lane: Lane, retry_in: float | None = None) -> None:
         values = {"done": lane.wanted, "failures": 0} if retry_in is None else {"failures": lane.failures + 1}
+        own = update(lanes).where(lanes.c.name == lane.name, lanes.c.worker == self._worker)
+        not_before = time.time() + (retry_in or 0)
         with self._pool.writing() as connection:
-            own = update(lanes).where(lanes.c.name == lane.name, lanes.c.worker == self._worker)
-            connection.execute(
-                own.values(
-                    **values, worker=None, not_before=time.time() + (retry_in or 0), memory=json.dumps(lane.memory)
-                )
-            )
+            connection.execute(own.values(**values, worker=None, not_before=not_before, memory=json.dumps(lane.memory)))
 
     def memories(self) -> dict[str, LaneMemory]:
         with self._pool.reading() as connection:
-            return {
-                name: json.loads(memory) for name, memory in connection.execute(select(lanes.c.name, lanes.c.memory))
-            }
+            rows = connection.execute(select(lanes.c.name, lanes.c.memory))
+            return {name: json.loads(memory) for name, memory in rows}
 
     def busy_lanes(self) -> set[str]:
         with self._pool.reading() as connection:
@@ -189,16 +147,31 @@ class RequestQueue:
             rows = connection.execute(select(heads.c.commit_sha, heads.c.time).where(heads.c.lane == lane)).all()
             other = max((row.time for row in rows if row.commit_sha != commit), default=0)
             connection.execute(delete(heads).where(heads.c.lane == lane, heads.c.time < other))
-        return float(
-            min((row.time for row in rows if row.commit_sha == commit and row.time >= other), default=max(seen, other))
-        )
+        times = [row.time for row in rows if row.commit_sha == commit and row.time >= other]
+        return float(min(times, default=max(seen, other)))
 
     def renew(self) -> None:
         with self._pool.writing() as connection:
             for table in (lanes, requests):
-                connection.execute(
-                    update(table).where(table.c.worker == self._worker).values(lease=time.time() + self._lease)
-                )
+                connection.execute(update(table).where(table.c.worker == self._worker).values(self._new_lease()))
+
+    def _next_job(self, connection: Connection, verbs: Collection[Verb]) -> BotRequest | None:
+        query = select(requests.c.id, requests.c.lane, requests.c.worker, requests.c.lease)
+        query = query.where(requests.c.verb.in_(verbs), requests.c.phase.in_(ACTIVE))
+        rows = connection.execute(query.order_by(requests.c.is_urgent.desc(), requests.c.id)).all()
+        busy = {row.lane for row in rows if not self._is_free(row.worker, row.lease)}
+        found = next((row.id for row in rows if row.lane not in busy), None)
+        return None if found is None else _select(connection, requests.c.id == found)[0]
+
+    def _next_lane(self, connection: Connection) -> Lane | None:
+        due = select(lanes).where(lanes.c.wanted > lanes.c.done, lanes.c.not_before <= time.time())
+        for row in connection.execute(due.order_by(lanes.c.not_before)).all():
+            if self._is_free(row.worker, row.lease):
+                return Lane(row.name, row.wanted, row.failures, json.loads(row.memory))
+        return None
+
+    def _new_lease(self) -> dict[str, object]:
+        return {"worker": self._worker, "lease": time.time() + self._lease}
 
     def _holds(self, request: BotRequest) -> ColumnElement[bool]:
         return (requests.c.id == request.id) & (requests.c.worker == self._worker)
@@ -229,9 +202,8 @@ def _new_pipeline(connection: Connection, request: BotRequest) -> int:
 
 def _ensure_lane(connection: Connection, lane: str, memory: LaneMemory) -> None:
     if connection.scalar(select(lanes.c.name).where(lanes.c.name == lane)) is None:
-        connection.execute(
-            insert(lanes).values(name=lane, wanted=0, done=0, not_before=0, failures=0, memory=json.dumps(memory))
-        )
+        row = {"name": lane, "wanted": 0, "done": 0, "not_before": 0, "failures": 0, "memory": json.dumps(memory)}
+        connection.execute(insert(lanes).values(row))
 
 
 def _poke(connection: Connection, lane: str) -> None:

@@ -12,7 +12,7 @@ class _NotVisible(Exception):
 def probe_gpu() -> tuple[str | None, str | None]:
     """`sm<N>` of the first visible GPU, if any, and what went wrong or is in doubt, if anything."""
     first = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0].strip()
-    if first in ("", "NoDevFiles") or first.startswith("-"):  # the usual ways to hide every GPU
+    if not _names_a_gpu(first):
         return None, None
     try:
         import pynvml
@@ -31,8 +31,7 @@ def probe_gpu() -> tuple[str | None, str | None]:
 def visible_gpus() -> dict[str, str | None]:
     """Each as CUDA_VISIBLE_DEVICES would name it, with its model. Where NVML is absent, that variable is believed."""
     variable = os.environ.get("CUDA_VISIBLE_DEVICES")
-    names = map(str.strip, (variable or "").split(","))
-    listed = list(takewhile(lambda name: name not in ("", "NoDevFiles") and not name.startswith("-"), names))
+    listed = list(takewhile(_names_a_gpu, map(str.strip, (variable or "").split(","))))
     if variable is not None and not listed:
         return {}
     try:
@@ -50,34 +49,31 @@ def visible_gpus() -> dict[str, str | None]:
         pynvml.nvmlShutdown()
 
 
+def _names_a_gpu(name: str) -> bool:
+    return name not in ("", "NoDevFiles") and not name.startswith("-")  # the usual ways to hide every GPU
+
+
 def _model(nvml: Any, name: str) -> str | None:
     try:
-        is_index = name.isascii() and name.isdigit()
-        return str(
-            nvml.nvmlDeviceGetName(nvml.nvmlDeviceGetHandleByIndex(int(name)) if is_index else _by_uuid(nvml, name))
-        )
+        return str(nvml.nvmlDeviceGetName(_device(nvml, name)))
     except (nvml.NVMLError, _NotVisible):
         return None
 
 
 def _describe(nvml: Any, wanted: str) -> tuple[str, str | None]:
-    if not (wanted.isascii() and wanted.isdigit()):
-        return _sm(nvml, _by_uuid(nvml, wanted)), None
-    if int(wanted) >= nvml.nvmlDeviceGetCount():
-        raise _NotVisible
-    name = _sm(nvml, nvml.nvmlDeviceGetHandleByIndex(int(wanted)))
+    name = _sm(nvml, _device(nvml, wanted))
     # NVML counts in PCI order, while CUDA by default puts the fastest GPU first.
-    if os.environ.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID" and any(
-        _sm(nvml, device) != name for device in _reachable_devices(nvml)
-    ):
-        return (
-            name,
-            f"this machine's GPUs differ; took {name}, by PCI order: set CUDA_DEVICE_ORDER=PCI_BUS_ID",
-        )
+    may_be_another = wanted.isdigit() and os.environ.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID"
+    if may_be_another and any(_sm(nvml, device) != name for device in _reachable_devices(nvml)):
+        return name, f"this machine's GPUs differ; took {name}, by PCI order: set CUDA_DEVICE_ORDER=PCI_BUS_ID"
     return name, None
 
 
-def _by_uuid(nvml: Any, wanted: str) -> Any:
+def _device(nvml: Any, wanted: str) -> Any:
+    if wanted.isascii() and wanted.isdigit():
+        if int(wanted) >= nvml.nvmlDeviceGetCount():
+            raise _NotVisible
+        return nvml.nvmlDeviceGetHandleByIndex(int(wanted))
     if wanted.startswith("MIG-GPU-"):  # MIG-<the GPU's UUID>/<instance>/<instance>
         wanted = wanted.removeprefix("MIG-").partition("/")[0]
     elif wanted.startswith("MIG-"):

@@ -60,14 +60,20 @@ def run_process(
         raise ReprieveError(f"cannot start {command[0]}: {error.strerror}") from None
     try:
         while not cancel.is_set():
-            with suppress(subprocess.TimeoutExpired):
-                return Ending(process.wait(_POLL_SECONDS), seconds=time.monotonic() - start)
+            if has_ended(process, _POLL_SECONDS):
+                return Ending(process.returncode, seconds=time.monotonic() - start)
             if is_stuck():
                 return Ending(_end_group(process, grace), timed_out=True, seconds=time.monotonic() - start)
         raise Cancelled
     finally:
         _end_group(process, grace)  # a server that a test left running would hold its port or its GPU
         _end_marked(mark)
+
+
+def has_ended(process: subprocess.Popen[bytes], seconds_to_wait: float) -> bool:
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(seconds_to_wait)
+    return process.returncode is not None
 
 
 def cancelled_by_signals() -> threading.Event:
@@ -108,8 +114,7 @@ def _end_group(process: subprocess.Popen[bytes], grace: float) -> int:
     for sent in (signal.SIGTERM, signal.SIGKILL):
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, sent)
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(grace)
+        has_ended(process, grace)
     return process.wait()
 
 

@@ -10,16 +10,8 @@ from typing import Any, NamedTuple
 from reprieve.errors import ReprieveError
 from reprieve.files import TextFile
 
-# In pytest's order of preference. The first four count even when they are empty.
-_FILES = (
-    "pytest.toml",
-    ".pytest.toml",
-    "pytest.ini",
-    ".pytest.ini",
-    "pyproject.toml",
-    "tox.ini",
-    "setup.cfg",
-)
+_OWN_FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini")  # they count even when they are empty
+_FILES = (*_OWN_FILES, "pyproject.toml", "tox.ini", "setup.cfg")  # in pytest's order of preference
 
 
 class PytestSettings(NamedTuple):
@@ -53,7 +45,7 @@ def _read(path: Path) -> dict[str, Any] | None:
     except (tomllib.TOMLDecodeError, configparser.Error, AttributeError, TypeError) as error:
         cause = " ".join(str(error).split())
         raise ReprieveError(f"pytest's settings cannot be read: {cause}", path) from None
-    return {} if values is None and path.name in _FILES[:4] else values
+    return {} if values is None and path.name in _OWN_FILES else values
 
 
 def _from_toml(text: str, name: str) -> dict[str, Any] | None:

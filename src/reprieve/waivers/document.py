@@ -10,9 +10,7 @@ from reprieve.errors import ReprieveError, place
 from reprieve.files import TextFile
 from reprieve.waivers.dialects import Dialect, dialect_of
 from reprieve.waivers.entry import Entry, UnreadableLine
-from reprieve.waivers.grammar import parse_line
-
-_CONFLICT_MARKERS = ("<<<<<<<", "|||||||", "=======", ">>>>>>>")
+from reprieve.waivers.grammar import CONFLICT_MARKERS, parse_line
 
 
 class BadLine(NamedTuple):
@@ -65,7 +63,7 @@ class Document:
     def _lines_outside_conflicts(self) -> Iterator[tuple[int, str]]:
         in_conflict = False
         for number, text in enumerate(self.file.lines, 1):
-            if text.startswith(_CONFLICT_MARKERS):
+            if text.startswith(CONFLICT_MARKERS):
                 if not in_conflict:
                     message = "a git conflict marker; finish the merge, since no line inside it applies"
                     self.bad_lines.append(BadLine(self.path, number, message, is_conflict=True))

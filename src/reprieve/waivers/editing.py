@@ -10,7 +10,7 @@ from reprieve.config import Config
 from reprieve.files import TextFile, locked, replace_file
 from reprieve.waivers.document import Document, load_waivers
 from reprieve.waivers.entry import Entry
-from reprieve.waivers.layout import sort_key, start_with_comments
+from reprieve.waivers.formatting import sort_key, start_with_comments
 from reprieve.waivers.render import render_line
 
 
@@ -90,16 +90,12 @@ class Edit:
             elif before := bisect_right(self._sort_keys, key):
                 index = entries[before - 1].line
             else:
-                index = self._first_index
+                index = start_with_comments(lines, entries[0].line - 1)
             insertions.setdefault(index if not_after is None else min(index, not_after), []).extend(new)
         for (index, on_top), new in self._inserted.items():
             others = insertions.get(index, [])
             insertions[index] = new + others if on_top else others + new
         return insertions
-
-    @cached_property
-    def _first_index(self) -> int:
-        return start_with_comments(self.document.file.lines, self.document.entries[0].line - 1)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
-"""`fmt`: byte order and even spacing, with no change to what any line does."""
+"""The order of lines, which comments belong to which, and `fmt`, which changes what no line does."""
 
 import heapq
+import re
 from contextlib import suppress
 from itertools import combinations, pairwise
 
@@ -10,15 +11,15 @@ from reprieve.waivers.dialects import Dialect
 from reprieve.waivers.document import Document
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.ids import id_key
-from reprieve.waivers.layout import header_length, is_comment, sort_key
 from reprieve.waivers.overlap import scopes_may_meet
 from reprieve.waivers.render import render_line
 
+_LICENCE = re.compile(r"#\s*(?:SPDX-|Copyright\b|Licensed under|limitations under the License)")
 _MOST_RIVALS = 200  # beyond this, lines about one test simply keep their order
 
 
 def formatted(document: Document, dialect: Dialect, groups: Groups) -> list[str]:
-    lines = _tidy_lines(document)
+    lines = tidied(document)
     header = header_length(lines)
     blocks: dict[int, list[str]] = {}
     comments: list[str] = []
@@ -29,11 +30,6 @@ def formatted(document: Document, dialect: Dialect, groups: Groups) -> list[str]
             blocks[index + 1], comments = [*comments, lines[index]], []
     order = sorted_numbers({number: block[-1] for number, block in blocks.items()}, document.entries, dialect, groups)
     return [*_without_extra_blanks(lines[:header]), *(line for number in order for line in blocks[number]), *comments]
-
-
-def tidied(document: Document) -> list[str]:
-    """A test list's order is the order of its run, so only its spacing changes."""
-    return _tidy_lines(document)
 
 
 def sorted_numbers(lines: dict[int, str], entries: list[Entry], dialect: Dialect, groups: Groups) -> list[int]:
@@ -77,7 +73,8 @@ def rivals(entries: list[Entry], dialect: Dialect, groups: Groups) -> set[tuple[
     return pairs
 
 
-def _tidy_lines(document: Document) -> list[str]:
+def tidied(document: Document) -> list[str]:
+    """The lines evenly spaced, and in their own order, which for a test list is the order of its run."""
     lines = [line.strip() for line in document.file.lines]
     for entry in document.entries:
         text = lines[entry.line - 1]
@@ -95,3 +92,28 @@ def _tidy_lines(document: Document) -> list[str]:
 
 def _without_extra_blanks(header: list[str]) -> list[str]:
     return [line for index, line in enumerate(header) if line or (index and header[index - 1])]
+
+
+def sort_key(line: str) -> bytes:
+    """Whole lines in byte order, as TensorRT-LLM keeps them."""
+    return line.strip().encode("utf-8", "surrogateescape")
+
+
+def is_comment(line: str) -> bool:
+    return line.lstrip().startswith("#")
+
+
+def start_with_comments(lines: list[str], index: int) -> int:
+    """Where the line at `index` begins, counting the comments right above it, which describe it."""
+    start = index
+    while start and is_comment(lines[start - 1]):
+        start -= 1
+    if start == 0:  # a licence stays on top even with no blank line after it
+        start = max((i + 1 for i in range(index) if _LICENCE.match(lines[i])), default=0)
+    return start
+
+
+def header_length(lines: list[str]) -> int:
+    """How many lines head the file and describe no one waiver: the comments up to a blank line, or a licence."""
+    first = next((index for index, line in enumerate(lines) if line.strip() and not is_comment(line)), len(lines))
+    return start_with_comments(lines, first)

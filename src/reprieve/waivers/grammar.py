@@ -9,6 +9,7 @@ from reprieve.waivers.entry import Entry, UnreadableLine
 from reprieve.waivers.fields import read_fields
 from reprieve.waivers.ids import tidy_id
 
+CONFLICT_MARKERS = ("<<<<<<<", "|||||||", "=======", ">>>>>>>")
 # Nearly every line has this shape. Every pytest run reads the whole list, so it gets a short cut.
 _USUAL_LINE = re.compile(
     r"(?:full:([\w+-]+)/)?(\w[\w./-]*\.py(?:::[\w:]+(?:\[[^][]*\])?)?)"
@@ -27,11 +28,9 @@ def parse_line(text: str, number: int = 0) -> Entry | None:
     if not text or text[0] == "#":
         return None
     if listed := _LISTED.fullmatch(text):
-        return (
-            Entry(listed[1], line=number, timeout_minutes=int(listed[2]))
-            if listed[2]
-            else Entry(text, None, None, None, number)
-        )
+        if listed[2]:
+            return Entry(listed[1], line=number, timeout_minutes=int(listed[2]))
+        return Entry(text, None, None, None, number)
     usual = _USUAL_LINE.fullmatch(text) if text.isascii() and text.isprintable() else None
     if usual is None:
         from reprieve.waivers.scanner import scan_line

@@ -46,8 +46,6 @@ class Matcher:
         Without `selects`, an entry with -k or -m counts wherever its paths hold the test.
         """
         ranked = [found for test in spellings for found in self._ranked(test, selects)]
-        if len(ranked) == 1:
-            return [ranked[0][1]]
         ranked.sort(key=lambda found: found[0], reverse=True)
         return list(dict.fromkeys(entry for _, entry in ranked))
 
@@ -82,10 +80,7 @@ class Matcher:
             for entry in self._by_path.get(node, ()):
                 assert entry.selection
                 if not is_excluded(entry.selection, test) and (selects is None or selects(entry)):
-                    yield (
-                        (-distance, entry.selection.is_filtered, entry.platform is not None, entry.line),
-                        entry,
-                    )
+                    yield (-distance, entry.selection.is_filtered, entry.platform is not None, entry.line), entry
 
     def _reach(self, test: str) -> Sequence[str]:
         """The names under which a line would cover `test`, nearest first."""

@@ -12,8 +12,7 @@ from reprieve.waivers.document import Document
 from reprieve.waivers.editing import Edit
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.fields import FIELDS, free_text, write_fields
-from reprieve.waivers.formatting import rivals
-from reprieve.waivers.layout import header_length, is_comment, sort_key
+from reprieve.waivers.formatting import header_length, is_comment, rivals, sort_key
 from reprieve.waivers.overlap import Containment
 from reprieve.waivers.render import render_line
 

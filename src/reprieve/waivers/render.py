@@ -3,9 +3,9 @@
 from reprieve.errors import ReprieveError
 from reprieve.files import MAX_LINE_LENGTH
 from reprieve.text import excerpt
-from reprieve.waivers.entry import Entry, UnreadableLine
+from reprieve.waivers.entry import Entry
 from reprieve.waivers.fields import quote
-from reprieve.waivers.grammar import parse_line
+from reprieve.waivers.grammar import CONFLICT_MARKERS, read_if_possible
 
 
 def render_line(entry: Entry) -> str:
@@ -23,8 +23,7 @@ def render_line(entry: Entry) -> str:
 def _spellings(text: str | None) -> list[str | None]:
     if text is None:
         return [None]
-    # The document reader would take these for git's conflict markers.
-    is_plain = text.isprintable() and not text.startswith(("<<<<<<<", "=======", ">>>>>>>", "|||||||"))
+    is_plain = text.isprintable() and not text.startswith(CONFLICT_MARKERS)
     return [text, quote(text)] if is_plain else [quote(text)]
 
 
@@ -42,9 +41,6 @@ def _join(entry: Entry, test: str | None, reason: str | None) -> str:
 
 
 def _reads_back(line: str, entry: Entry) -> bool:
-    try:
-        read = parse_line(line)
-    except UnreadableLine:
-        return False
+    read = read_if_possible(line)
     fields = ("platform", "test", "selection", "action", "reason", "comment", "ignored_text")
     return read is not None and all(getattr(read, field) == getattr(entry, field) for field in fields)

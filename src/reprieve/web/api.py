@@ -1,7 +1,6 @@
 """`/api/v1`: the pages' data as JSON."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from fastapi import APIRouter
@@ -44,8 +43,7 @@ def api_routes(site: Site) -> APIRouter:
     @router.get("/tests")
     def tests(paging: Paging, q: Words = "") -> Page[str]:
         """The ids that the history has."""
-        with site.database() as database:
-            return paging.read(partial(browsing.find_tests, database, q.split()))
+        return site.listing(paging, browsing.find_tests, q.split())
 
     @router.get("/test")
     def test(id: Name) -> TestRecord:
@@ -55,8 +53,7 @@ def api_routes(site: Site) -> APIRouter:
     @router.get("/results")
     def results(test: Name, paging: Paging) -> Page[browsing.ResultRow]:
         """All of one test's results, the last to be stored first."""
-        with site.database() as database:
-            found = paging.read(partial(browsing.results_of, database, id_key(test)))
+        found = site.listing(paging, browsing.results_of, id_key(test))
         if not found.items:
             site.test(test)  # 404, unless it is known
         return found
@@ -64,8 +61,7 @@ def api_routes(site: Site) -> APIRouter:
     @router.get("/runs")
     def runs(paging: Paging) -> Page[browsing.RunRow]:
         """Newest first."""
-        with site.database() as database:
-            return paging.read(partial(browsing.list_runs, database))
+        return site.listing(paging, browsing.list_runs)
 
     @router.get("/runs/{number}")
     def run(number: Number) -> RunView:
@@ -75,8 +71,7 @@ def api_routes(site: Site) -> APIRouter:
     @router.get("/pipelines")
     def pipelines(paging: Paging) -> Page[PipelineRow]:
         """Newest first."""
-        with site.database() as database:
-            return paging.read(partial(list_pipelines, database))
+        return site.listing(paging, list_pipelines)
 
     @router.get("/pipelines/{number}")
     def pipeline(number: Number) -> PipelineView:

@@ -44,8 +44,7 @@ def page_routes(site: Site) -> APIRouter:
 
     @router.get("/tests")
     def tests(request: Request, paging: Paging, q: Words = "") -> Response:
-        with site.database() as database:
-            found = paging.read(partial(browsing.find_tests, database, q.split()))
+        found = site.listing(paging, browsing.find_tests, q.split())
         return show(request, "tests.html", page=found, paging=paging, q=q)
 
     @router.get("/test")
@@ -54,8 +53,7 @@ def page_routes(site: Site) -> APIRouter:
 
     @router.get("/runs")
     def runs(request: Request, paging: Paging) -> Response:
-        with site.database() as database:
-            return show(request, "runs.html", page=paging.read(partial(browsing.list_runs, database)), paging=paging)
+        return show(request, "runs.html", page=site.listing(paging, browsing.list_runs), paging=paging)
 
     @router.get("/runs/{number}")
     def run(request: Request, number: Number) -> Response:
@@ -63,8 +61,7 @@ def page_routes(site: Site) -> APIRouter:
 
     @router.get("/pipelines")
     def pipelines(request: Request, paging: Paging) -> Response:
-        with site.database() as database:
-            return show(request, "pipelines.html", page=paging.read(partial(list_pipelines, database)), paging=paging)
+        return show(request, "pipelines.html", page=site.listing(paging, list_pipelines), paging=paging)
 
     @router.get("/pipelines/{number}")
     def pipeline(request: Request, number: Number) -> Response:

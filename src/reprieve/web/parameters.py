@@ -1,10 +1,11 @@
-"""The parameters that the pages and the API share."""
+"""What the routes read from a request: the parameters that they share, and a body up to a limit."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Generic, Literal, TypeVar
+from typing import IO, Annotated, Generic, Literal, TypeVar
 
-from fastapi import Depends, Path, Query
+from fastapi import Depends, HTTPException, Path, Query, Request
+from starlette.requests import ClientDisconnect
 
 from reprieve.dashboard.readiness import Readiness
 from reprieve.dashboard.searching import FACETS, Sort, search
@@ -61,3 +62,16 @@ class _Search:
 
 Paging = Annotated[_Paging, Depends()]
 Search = Annotated[_Search, Depends()]
+
+
+async def receive(request: Request, into: IO[bytes], most_bytes: int, refusal: str) -> None:
+    too_large = HTTPException(413, refusal, headers={"Connection": "close"})
+    if (stated := request.headers.get("content-length", "")).isdecimal() and int(stated[:20]) > most_bytes:
+        raise too_large
+    try:
+        async for piece in request.stream():
+            into.write(piece)
+            if into.tell() > most_bytes:
+                raise too_large
+    except ClientDisconnect:
+        raise HTTPException(400, "the body was cut short") from None

@@ -1,10 +1,12 @@
 """`reprieve serve`."""
 
+import json
 import logging
 import os
 import signal
 import socket
 from contextlib import ExitStack, closing
+from datetime import UTC, datetime
 
 import uvicorn
 
@@ -13,7 +15,6 @@ from reprieve.config import Config
 from reprieve.errors import ReprieveError
 from reprieve.web.access import READ_VARIABLE, Access
 from reprieve.web.app import make_app
-from reprieve.web.logs import log_as_json
 from reprieve.web.site import Site
 from reprieve.web.webhook import SECRET_VARIABLE
 
@@ -24,7 +25,7 @@ def serve(config: Config, host: str, port: int, *, is_public: bool) -> None:
     """Until SIGINT or SIGTERM."""
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(host, port))
-        log_as_json()
+        _log_as_json()
         address, port = listener.getsockname()[:2]
         own_url = f"http://{f'[{address}]' if ':' in address else address}:{port}"
         given = config.serve
@@ -62,3 +63,20 @@ def _listen(host: str, port: int) -> socket.socket:
     # asyncio sets this only on sockets of its own making, and without it an answer can wait 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+class _AsJson(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        line = {"time": time, "level": record.levelname.lower(), "message": record.getMessage()}
+        line |= getattr(record, "facts", {})
+        if record.exc_info:
+            line["traceback"] = self.formatException(record.exc_info)
+        return json.dumps(line, default=str)
+
+
+def _log_as_json() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_AsJson())
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("reprieve").setLevel(logging.INFO)

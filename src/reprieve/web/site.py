@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date
@@ -13,7 +13,6 @@ from typing import TypeVar
 from fastapi import HTTPException
 
 from reprieve.bot.context import Bot
-from reprieve.bot.view import main_commit, project_at
 from reprieve.config import Config
 from reprieve.dashboard import pipelines, record, runs
 from reprieve.dashboard.overview import Board, BugStates, Overview, ask_tracker, overview_of, read_board
@@ -24,6 +23,7 @@ from reprieve.history.database import Database, Pool
 from reprieve.history.location import location
 from reprieve.project import Project
 from reprieve.web.fresh import BackgroundCache
+from reprieve.web.parameters import Page, Paging
 
 _PATIENCE_SECONDS, _BUG_SECONDS = 1, 600
 T = TypeVar("T")
@@ -64,6 +64,11 @@ class Site:
         with self._pool.reading() as connection:
             yield Database(connection)
 
+    def listing(self, paging: Paging, fetch: Callable[..., list[T]], *arguments: object) -> Page[T]:
+        """`fetch` takes the database, the `arguments`, an offset and a limit."""
+        with self.database() as database:
+            return paging.read(partial(fetch, database, *arguments))
+
     def project(self) -> Project:
         return self._keyed_project()[1]
 
@@ -99,12 +104,12 @@ class Site:
 
     def _keyed_project(self) -> tuple[object, Project]:
         """With a bot, the main branch's tip; else the work tree. A Project remembers what it has read."""
-        config, tip = self._config, main_commit(self._bot) if self._bot else None
+        config, tip = self._config, self._bot.main_commit() if self._bot else None
         files = (config.waivers, *config.stage_files())
         key = (date.today(), tip or (ask_git(config.folder, "rev-parse", "HEAD"), *map(_stamp, files)))
         with self._lock:
             if self._project is None or self._project[0] != key:
-                project = project_at(self._bot, *tip) if self._bot and tip else Project(config, config.folder)
+                project = self._bot.project_at(*tip) if self._bot and tip else Project(config, config.folder)
                 self._project = (key, project)
             return self._project
 

@@ -16,8 +16,7 @@ from reprieve.ingest import DirectIntake, IngestedReport
 from reprieve.ingest.upload import MAX_UPLOAD_BYTES, TOO_LARGE
 from reprieve.text import printable, read_time
 from reprieve.web.api import PREFIX, problems
-from reprieve.web.bodies import receive
-from reprieve.web.parameters import MAX_NUMBER, NO_NUL
+from reprieve.web.parameters import MAX_NUMBER, NO_NUL, receive
 from reprieve.web.site import Site
 
 _Text = Annotated[str | None, Query(min_length=1, max_length=500, pattern=NO_NUL)]

@@ -13,7 +13,7 @@ from fastapi.concurrency import run_in_threadpool
 from reprieve.bot.context import Bot
 from reprieve.bot.intake import NotAWebhook, Receipt, take_webhook
 from reprieve.errors import ReprieveError
-from reprieve.web.bodies import receive
+from reprieve.web.parameters import receive
 
 log = logging.getLogger("reprieve.web")
 

@@ -18,6 +18,7 @@ from reprieve.config import Config
 from reprieve.errors import ReprieveError
 from reprieve.history.location import url_of
 from reprieve.history.requests import BotRequest, JobInput, JobReport
+from reprieve.runners.processes import has_ended
 
 _SECRET = re.compile(r"REPRIEVE_(DATABASE|APP_ID|\w*(TOKEN|SECRET|KEY))$|(GITHUB|GH|GITEA)_\w*TOKEN$|PG[A-Z]+$")
 # A CI system's variables would name the server's own commit.
@@ -50,28 +51,9 @@ class Launcher:
         logs.mkdir(parents=True, exist_ok=True)
         for name in (RESULT_FILE, PROGRESS_FILE):
             (logs / name).unlink(missing_ok=True)
-        secrets = {name: value for name, value in os.environ.items() if _SECRET.match(name)}
-        # Only a main branch's job talks to the forge. Its tests still get none of these.
-        lent = {name: one for name, one in secrets.items() if kind in ON_A_MAIN_BRANCH and name.startswith("REPRIEVE_")}
-        assert self._config.forge
-        order = JobOrder(
-            kind=kind,
-            lane=request.lane,
-            commit=request.commit_sha or tip,
-            base=request.base or "",
-            tip=tip,
-            pipeline=request.pipeline,
-            tries=request.tries,
-            detail=detail,
-            logs=str(logs),
-            work=str(self._mirror.work),
-            prefix=self._mirror.prefix,
-            database=url_of(self._config),
-            forge=self._config.forge._replace(repository=self._mirror.repository),
-            secrets=lent,
-        )
+        order = self._order(kind, request, tip, detail, logs)
         variables = {
-            name: one for name, one in os.environ.items() if name not in secrets and not _OF_THE_SERVER.match(name)
+            name: one for name, one in os.environ.items() if not _SECRET.match(name) and not _OF_THE_SERVER.match(name)
         }
         with (logs / "job.log").open("ab") as log:
             process = subprocess.Popen(
@@ -88,8 +70,16 @@ class Launcher:
             # Through a pipe, not the environment, which any process of this user can read. The job ends with the pipe.
             process.stdin.write(json.dumps(vars(order)).encode() + b"\n")
             process.stdin.flush()
-            limit = _SECONDS_TO_READ if kind in ONLY_READING else float("inf")
-            was_stopped = self._follow(process, logs, time.monotonic() + limit, is_wanted, on_progress)
+            end = time.monotonic() + (_SECONDS_TO_READ if kind in ONLY_READING else float("inf"))
+            last, was_stopped = None, False
+            while not has_ended(process, _SECONDS_BETWEEN_LOOKS):
+                if was_stopped := self._stop.is_set() or time.monotonic() > end or not is_wanted():
+                    process.send_signal(signal.SIGTERM)
+                    if not has_ended(process, _SECONDS_TO_STOP):
+                        process.kill()
+                    break
+                if (progress := _read(logs / PROGRESS_FILE)) and progress != last:
+                    on_progress(last := progress)
         if was_stopped:
             if self._stop.is_set():
                 raise Stopped
@@ -98,33 +88,27 @@ class Launcher:
             raise ReprieveError(f"the job died (exit code {process.returncode}); see {logs.name}/job.log on the server")
         return result
 
-    def _follow(
-        self,
-        process: subprocess.Popen[bytes],
-        logs: Path,
-        end: float,
-        is_wanted: Callable[[], bool],
-        on_progress: Callable[[JobReport], None],
-    ) -> bool:
-        """Whether it had to be stopped."""
-        last = None
-        while not _has_ended(process, _SECONDS_BETWEEN_LOOKS):
-            if self._stop.is_set() or time.monotonic() > end or not is_wanted():
-                process.send_signal(signal.SIGTERM)
-                if not _has_ended(process, _SECONDS_TO_STOP):
-                    process.kill()
-                return True
-            if (progress := _read(logs / PROGRESS_FILE)) and progress != last:
-                on_progress(last := progress)
-        return False
-
-
-def _has_ended(process: subprocess.Popen[bytes], seconds: float) -> bool:
-    try:
-        process.wait(seconds)
-    except subprocess.TimeoutExpired:
-        return False
-    return True
+    def _order(self, kind: str, request: BotRequest, tip: str, detail: JobInput, logs: Path) -> JobOrder:
+        secrets = {name: value for name, value in os.environ.items() if _SECRET.match(name)}
+        # Only a main branch's job talks to the forge. Its tests still get none of these.
+        lent = {name: one for name, one in secrets.items() if kind in ON_A_MAIN_BRANCH and name.startswith("REPRIEVE_")}
+        assert self._config.forge
+        return JobOrder(
+            kind=kind,
+            lane=request.lane,
+            commit=request.commit_sha or tip,
+            base=request.base or "",
+            tip=tip,
+            pipeline=request.pipeline,
+            tries=request.tries,
+            detail=detail,
+            logs=str(logs),
+            work=str(self._mirror.work),
+            prefix=self._mirror.prefix,
+            database=url_of(self._config),
+            forge=self._config.forge._replace(repository=self._mirror.repository),
+            secrets=lent,
+        )
 
 
 def _read(path: Path) -> JobReport | None:

@@ -4,8 +4,7 @@ from reprieve.bot.jobs.order import JobOrder
 from reprieve.bot.replies import items
 from reprieve.check import check
 from reprieve.check.problems import ERROR
-from reprieve.check.review import PullText, review
-from reprieve.check.review.markdown import as_markdown
+from reprieve.check.review import PullText, as_markdown, review
 from reprieve.errors import ReprieveError
 from reprieve.git.revisions import Repository
 from reprieve.history import pipelines

@@ -49,9 +49,8 @@ def post_merge_pipeline(project: Project, order: JobOrder) -> JobReport:
     # A pull request's results are no evidence for the branch, so only a resumed run reuses any: its own.
     flags = Flags(reuse_test=order.pipeline)
     asked = planning.PlanRequest(flags, after_merge=True, build_number=order.detail["build_number"])
-    pipeline = run_pipeline(
-        project, RunRequest(asked, output=Path(order.logs), number=order.pipeline), _Progress(order)
-    )
+    request = RunRequest(asked, output=Path(order.logs), number=order.pipeline)
+    pipeline = run_pipeline(project, request, _Progress(order))
     result = _describe(pipeline, order)
     if not project.config.bot.auto_waive or pipeline.is_interrupted:
         return result
@@ -73,10 +72,8 @@ def post_merge_pipeline(project: Project, order: JobOrder) -> JobReport:
 def scheduled_sweep(project: Project, order: JobOrder) -> JobReport:
     request = sweep.SweepRequest(project.config.sweep.budget, TrialOptions(diagnose=False))
     with open_forge(project.config) as forge, open_site(project, order.detail["platform"] or None, None) as site:
-        folder, follow = (
-            Path(tempfile.mkdtemp(dir=order.logs)),
-            partial(Follower, observer=_Progress(order), streams=False),
-        )
+        folder = Path(tempfile.mkdtemp(dir=order.logs))
+        follow = partial(Follower, observer=_Progress(order), streams=False)
         for build in run_builds(project, site.runner, folder, follow, may_reuse=True):
             if build.problem:
                 raise ReprieveError(f"the build {build.name} did not pass: {build.problem}")
@@ -103,15 +100,14 @@ def _pull_request(proposed: ProposedEdit | None) -> JobReport:
 
 def _describe(pipeline: Pipeline, order: JobOrder) -> JobReport:
     is_whole = pipeline.is_complete and not pipeline.plan.is_list_only and pipeline.has_stages
+    failed = [one.name for one in pipeline.stages if one.state is StageState.FAILED]
     return {
         "verdict": pipeline.verdict,
         "summary": wording.verdict_line(pipeline),
         "complete": pipeline.is_complete,
         # A run that tested little because little had changed cannot vouch for a later commit.
         "is_full_pass": is_whole,
-        "cancels_a_pass": any(
-            one.state is StageState.FAILED and one.name in pipeline.missing for one in pipeline.stages
-        ),
+        "cancels_a_pass": any(name in pipeline.missing for name in failed),
         "headline": markdown.headline(pipeline),
         "next_step": markdown.next_step(pipeline, order.base),
         "report": markdown.report(pipeline, f"logs/{Path(order.logs).name}"),

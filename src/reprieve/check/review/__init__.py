@@ -1,16 +1,23 @@
 """`reprieve review`: what a change does to the list, whether it keeps the rules, and who knows about it."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from reprieve.check.problems import Problem
-from reprieve.check.review import description, policies, quotations
+from reprieve.check.review import description, policies
 from reprieve.check.review.related import Related, Reviewer, related_changes, suggest_reviewers
 from reprieve.edits.compare import diff, list_at
 from reprieve.git import ask_git
 from reprieve.git.log import read_log
 from reprieve.git.revisions import Repository
+from reprieve.markdown import bullets, code, fenced, text
 from reprieve.project import Project
+from reprieve.text import capped, counted
 from reprieve.waivers.changes import LineChange
+from reprieve.waivers.render import render_line
+
+_MOST_SHOWN = 100  # a forge refuses a comment past 65,536 characters
 
 
 @dataclass(frozen=True)
@@ -47,7 +54,7 @@ def review(project: Project, base: str, proposal: PullText) -> Review:
     ]
     problems += policies.title_problems(proposal.title, proposal.labels, policy)
     problems += description.description_problems(proposal.body, policy)
-    problems += quotations.misquoted(proposal.body or "", before, after, project.bugs)
+    problems += description.misquoted(proposal.body or "", before, after, project.bugs)
     problems += policies.sign_off_problems(commits) if policy.sign_off else ()
 
     related = related_changes(project, repository, tip, changes)
@@ -59,3 +66,55 @@ def review(project: Project, base: str, proposal: PullText) -> Review:
         suggest_reviewers(related, commits, ask_git(repository.top, "config", "user.email")),
         notes,
     )
+
+
+def as_markdown(review: Review) -> str:
+    """Fit to be a comment on a pull request."""
+    sections = [
+        ["## Waiver review", "", _headline(review)],
+        _section("Problems", [_problem(problem) for problem in review.problems]),
+        *_changes(review.changes),
+        _section(
+            "Related changes",
+            [
+                f"{one.commit.sha[:10]} {code(one.commit.subject)} by {code(one.commit.author)}"
+                f" on {one.commit.day}: {text(one.why)}"
+                for one in review.related
+            ],
+        ),
+        _section(
+            "Suggested reviewers",
+            [f"{code(one.name)} ({counted(one.changes, 'change')})" for one in review.reviewers],
+        ),
+        review.notes,
+    ]
+    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+def _headline(review: Review) -> str:
+    kinds = Counter(change.kind for change in review.changes)
+    severities = Counter(problem.severity for problem in review.problems)
+    changed = ", ".join(f"{count} {kind}" for kind, count in kinds.items()) or "no change"
+    found = ", ".join(counted(count, severity) for severity, count in sorted(severities.items())) or "No problems"
+    return f"Waivers: {changed}. {found}."
+
+
+def _section(title: str, items: list[str]) -> list[str]:
+    return [f"### {title}", "", bullets(items, _MOST_SHOWN)] if items else []
+
+
+def _problem(problem: Problem) -> str:
+    line = f", line {problem.line}" if problem.line else ""
+    return f"**{problem.severity}** in {text(problem.file)}{line}: {code(problem.message)} ({problem.rule})"
+
+
+def _changes(changes: list[LineChange]) -> Iterator[list[str]]:
+    for kind in dict.fromkeys(change.kind for change in changes):
+        lines = [
+            f"{sign} {render_line(entry)}"
+            for change in changes
+            if change.kind is kind
+            for sign, entries in (("-", change.before), ("+", change.after))
+            for entry in entries
+        ]
+        yield [f"### {kind.capitalize()}", "", *fenced(capped(lines, _MOST_SHOWN, "... "), "diff")]

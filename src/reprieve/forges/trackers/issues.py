@@ -7,6 +7,7 @@ from typing import Any
 
 from reprieve.errors import ReprieveError
 from reprieve.forges.access import Token, api_for, is_hosted, page_size
+from reprieve.forges.common import MAX_TITLE
 from reprieve.forges.rest import Refused
 from reprieve.forges.trackers import BugState, BugStatus, NewBug
 from reprieve.markdown import fit, hidden_mark
@@ -16,7 +17,6 @@ _DUPLICATE = re.compile(r"(?im)^(?:closing as |closed as )?(?:a )?duplicate of:?
 _DUPLICATE_QUERY = """query($owner: String!, $name: String!, $number: Int!) {
   repository(owner: $owner, name: $name) { issue(number: $number) { duplicateOf { url } } }
 }"""
-_MAX_TITLE = 250
 
 
 class Issues:
@@ -46,7 +46,7 @@ class Issues:
             for issue in reversed(self._open_issues):
                 if _has_mark(issue, mark):
                     return str(issue["html_url"]), False
-            body = {"title": bug.title[:_MAX_TITLE], "body": fit(f"{mark}\n{bug.body}")}
+            body = {"title": bug.title[:MAX_TITLE], "body": fit(f"{mark}\n{bug.body}")}
             self._open_issues.insert(0, self._api.send("POST", path, body))
             return str(self._open_issues[0]["html_url"]), True
 

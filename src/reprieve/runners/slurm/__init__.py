@@ -9,9 +9,8 @@ from reprieve.config.settings import SlurmSettings
 from reprieve.errors import ReprieveError
 from reprieve.runners import Job, Resources, Unserved
 from reprieve.runners.processes import Cancelled, Ending, last_words
-from reprieve.runners.slurm.commands import ENDED, STARTED
 from reprieve.runners.slurm.placement import Placement
-from reprieve.runners.slurm.queue import ENDED_STATES, GONE, SlurmQueue, Ticket
+from reprieve.runners.slurm.queue import ENDED, ENDED_STATES, GONE, STARTED, SlurmQueue, Ticket
 
 _SECONDS_FOR_FILES = 60  # a network file system can show a new file that late
 _SECONDS_TO_STOP = 45

@@ -10,7 +10,7 @@ from pathlib import Path
 from reprieve.errors import ReprieveError
 from reprieve.machine import Machine
 from reprieve.runners.processes import Cancelled, cancelled_by_signals, run_process, wait_out_a_signal, write_whole
-from reprieve.runners.slurm.commands import ENDED, STARTED, NodeOrder
+from reprieve.runners.slurm.queue import ENDED, STARTED, NodeOrder
 
 
 def main(jobs: Path, index: int) -> None:

@@ -6,7 +6,7 @@ from functools import cached_property
 from reprieve.config.settings import SlurmPool, SlurmSettings
 from reprieve.machine.models import MODELS, model_in
 from reprieve.runners import Resources, Unserved
-from reprieve.runners.slurm.commands import slurm
+from reprieve.runners.slurm.queue import slurm
 
 
 class Placement:

@@ -1,18 +1,22 @@
-"""One thread that submits jobs and follows them, so that a hundred jobs cost the controller one question."""
+"""Talking to Slurm. One thread submits jobs and follows them, so a hundred jobs cost the controller one question."""
 
 import json
 import shlex
+import subprocess
 import sys
 import threading
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from math import ceil
+from typing import TypedDict
 
 from reprieve.errors import ReprieveError
-from reprieve.runners import Job
-from reprieve.runners.slurm.commands import NodeOrder, slurm, states
+from reprieve.runners import Job, environment_for_jobs
 
+STARTED, ENDED = "slurm-started", "slurm-ended.json"  # what a job writes beside its log
+_SECONDS_TO_ANSWER = 120
 GONE = "GONE"
 ENDED_STATES = frozenset(
     {
@@ -116,7 +120,7 @@ class SlurmQueue:
 
 
 def _refresh(tickets: dict[str, Ticket]) -> None:
-    if (found := states(tickets)) is None:
+    if (found := _states(tickets)) is None:
         return
     for number, ticket in tickets.items():
         if (state := found.get(number, GONE)) != ticket.state:
@@ -159,3 +163,52 @@ def _sbatch(tickets: list[Ticket]) -> None:
     number = (answer or slurm(*command, str(folder / "slurm-job.sh"))).strip().rpartition("\n")[2].partition(";")[0]
     for index, ticket in enumerate(tickets):
         ticket.id, ticket.state = f"{number}_{index}" if len(tickets) > 1 else number, "PENDING"
+
+
+class NodeOrder(TypedDict):
+    """One job, as its node reads it from a JSON file. A queued job may have been written by an earlier release."""
+
+    command: list[str]
+    folder: str
+    log: str
+    variables: dict[str, str]
+    grace: float
+    cpu: str | None
+
+
+def slurm(*command: str) -> str:
+    # An enclosing job's settings would leak into the new one, and SQUEUE_* would hide jobs.
+    hidden = ("SLURM_", "SQUEUE_", "SINFO_", "SCANCEL_", "CUDA_VISIBLE_DEVICES")
+    kept = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_CLUSTERS")
+    variables = {
+        name: one for name, one in environment_for_jobs().items() if name in kept or not name.startswith(hidden)
+    }
+    try:
+        # In a session of its own, or a Ctrl-C could kill sbatch between submitting a job and naming it.
+        done = subprocess.run(
+            command,
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_SECONDS_TO_ANSWER,
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise ReprieveError(f"cannot run Slurm's {command[0]}: {error.strerror}") from None
+    except subprocess.TimeoutExpired:
+        raise ReprieveError(f"Slurm's {command[0]} gave no answer in {_SECONDS_TO_ANSWER} s") from None
+    if done.returncode:
+        raise ReprieveError(" ".join(done.stderr.split()) or f"Slurm's {command[0]} failed")
+    return done.stdout
+
+
+def _states(jobs: Collection[str]) -> dict[str, str] | None:
+    """Of the jobs that Slurm still remembers; None if it cannot be asked. `sacct` would need accounting."""
+    numbers = ",".join(sorted({job.partition("_")[0] for job in jobs}))
+    try:
+        listing = slurm("squeue", "--noheader", "--array", "--states=all", f"--jobs={numbers}", "--format=%i %T")
+    except ReprieveError as error:
+        return {} if "Invalid job id" in error.message else None
+    return dict(line.split() for line in listing.splitlines() if len(line.split()) == 2)

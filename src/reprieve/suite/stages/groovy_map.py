@@ -7,7 +7,6 @@ from typing import Any
 
 from reprieve.errors import ReprieveError
 from reprieve.files import TextFile
-from reprieve.suite.stages import MAX_STAGES
 from reprieve.suite.stages.yaml_map import Definition
 from reprieve.text import excerpt
 
@@ -46,7 +45,7 @@ def read_stage_groovy(path: Path) -> Iterator[Definition]:
             arguments = _values(found["arguments"])
             if not found["end"] or len(arguments) < len(_ARGUMENTS):
                 raise ReprieveError(f"buildStageConfigs needs plain values for {', '.join(_ARGUMENTS)}", path, line)
-            yield from _generated(_fields(_ARGUMENTS, arguments, path, line) | cpu, path, line)
+            yield from _generated(_fields(_ARGUMENTS, arguments, path, line) | cpu, line)
 
 
 def _values(text: str) -> list[str]:
@@ -54,9 +53,7 @@ def _values(text: str) -> list[str]:
 
 
 def _is_stage(slots: list[str], map_name: str) -> bool:
-    if map_name.endswith("TestConfigs") or any(slot.isdecimal() for slot in slots[2:4]):
-        return len(slots) >= 4 or map_name.endswith("TestConfigs")
-    return False
+    return map_name.endswith("TestConfigs") or (len(slots) >= 4 and any(slot.isdecimal() for slot in slots[2:4]))
 
 
 def _fields(keys: tuple[str, ...], given: list[str], path: Path, line: int) -> dict[str, Any]:
@@ -74,10 +71,8 @@ def _literal(key: str, text: str, path: Path, line: int) -> Any:
     raise ReprieveError(f"a stage's {key} must be a plain {what}, not {excerpt(text)}: Groovy is not run", path, line)
 
 
-def _generated(fields: dict[str, Any], path: Path, line: int) -> Iterator[Definition]:
+def _generated(fields: dict[str, Any], line: int) -> Iterator[Definition]:
     base = fields.pop("name")
-    if fields["shards"] > MAX_STAGES:
-        raise ReprieveError(f"that is past the limit of {MAX_STAGES:,} stages", path, line)
     for shard in range(1, fields["shards"] + 1):
         name = base.replace("{split}", str(shard)) if "{split}" in base else f"{base}-{shard}"
         yield name, line, _with_defaults(name, fields | {"shard": shard})

@@ -10,10 +10,9 @@ from reprieve.errors import ReprieveError, place
 from reprieve.files import TextFile
 from reprieve.suite.lists import test_db_paths, text_list_paths
 from reprieve.suite.stages import MAX_STAGES, Stage, make_stage
-from reprieve.suite.stages.conditions import Condition, is_met, read_condition
 from reprieve.suite.stages.groovy_map import read_stage_groovy
 from reprieve.suite.stages.yaml_map import read_stage_yaml
-from reprieve.suite.test_db import read_test_db
+from reprieve.suite.test_db import Condition, is_met, read_condition, read_test_db
 from reprieve.text import did_you_mean, excerpt
 from reprieve.waivers.document import Document
 from reprieve.waivers.entry import Entry
@@ -27,14 +26,13 @@ def read_stages(files: list[Path]) -> list[Stage]:
     """A later file adds stages, and fields to the stages of earlier ones."""
     found: dict[str, tuple[Path, int, dict[str, Any]]] = {}
     for path in files:
-        before = len(found)
         for name, line, fields in (read_stage_yaml if path.suffix in (".yml", ".yaml") else read_stage_groovy)(path):
             if name in found and found[name][0] == path:
                 raise ReprieveError(f"the stage {name} is also at {place(*found[name][:2])}", path, line)
             found[name] = path, line, (found[name][2] if name in found else {}) | fields
-            if len(found) > MAX_STAGES:
+            if len(found) > MAX_STAGES:  # the readers are lazy, so a huge number of shards stops here too
                 raise ReprieveError(f"that is past the limit of {MAX_STAGES:,} stages", path, line)
-        if not found and not before:
+        if not found:
             raise ReprieveError("it defines no stage", path)
     return [make_stage(name, *definition) for name, definition in found.items()]
 
@@ -97,11 +95,10 @@ class Suite:
 
 
 def _without_repeats(entries: list[Entry]) -> list[Entry]:
-    if len({entry.test for entry in entries}) == len(entries):
-        return entries
     kept: dict[str, Entry] = {}
     for entry in entries:
-        first = kept.setdefault(entry.test, entry)
+        if (first := kept.setdefault(entry.test, entry)) is entry:
+            continue
         kept[entry.test] = first._replace(
             platform=first.platform if first.platform == entry.platform else None,
             isolation=first.isolation or entry.isolation,

@@ -7,7 +7,6 @@ from typing import Any
 
 from reprieve.config import values
 from reprieve.errors import ReprieveError
-from reprieve.suite.stages import MAX_STAGES
 from reprieve.suite.yaml_tree import Node, read_field, read_yaml, truth
 from reprieve.text import excerpt
 from reprieve.waivers.entry import Entry, UnreadableLine
@@ -68,8 +67,6 @@ def read_stage_yaml(path: Path) -> Iterator[Definition]:
         fields = {key.replace("-", "_"): _read_field(path, key, value) for key, value in given.items()}
         if "shard" in fields or fields.get("shards", 1) < 2:
             yield name, node.line, fields
-        elif fields["shards"] > MAX_STAGES:
-            raise ReprieveError(f"that is past the limit of {MAX_STAGES:,} stages", path, node.line)
         else:
             yield from ((f"{name}-{k}", node.line, fields | {"shard": k}) for k in range(1, fields["shards"] + 1))
 
