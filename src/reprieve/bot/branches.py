@@ -18,25 +18,24 @@ def sync_branch(bot: Bot, lane: Lane) -> None:
         # Counted over the pipelines that ran, so that each rotating stage gets its turn.
         numbers = [one.detail["build_number"] for one in bot.queue.in_lane(lane.name) if one.pipeline]
         request = BotRequest(f"post-merge/{branch}/{tip}", lane.name, Verb.POST_MERGE, Phase.QUEUED, time.time())
-        bot.queue.add(
-            replace(request, commit_sha=tip, base=branch, detail={"build_number": max(numbers, default=0) + 1})
-        )
-    for platform in (policy.sweep_platforms or ("",)) if policy.sweep_every else ():
-        name = f"{SWEEP}{branch}/{platform}"
-        earlier = bot.queue.in_lane(name, most=1)
-        if not earlier or (
-            earlier[-1].phase == Phase.ENDED and time.time() - earlier[-1].time >= (policy.sweep_every or 0)
-        ):
-            key = f"{name}/{earlier[-1].id if earlier else 0}"
-            bot.queue.add(
-                BotRequest(key, name, Verb.SWEEP, Phase.QUEUED, time.time(), base=branch, detail={"platform": platform})
-            )
+        request.detail["build_number"] = max(numbers, default=0) + 1
+        bot.queue.add(replace(request, commit_sha=tip, base=branch))
+    if policy.sweep_every:
+        for platform in policy.sweep_platforms or ("",):
+            _sweep_if_due(bot, branch, platform, policy.sweep_every)
     for request in bot.queue.in_lane(lane.name, most=20):
         if request.phase == Phase.QUEUED and request.commit_sha != tip and not request.pipeline:
             bot.queue.abort(request, "the branch has moved on")  # one that is running goes on to its end
         elif request.published < request.version:
-            if request.pipeline and (
-                status := replies.status_for(request, f"{CONTEXT}/post-merge", bot.page_of(request))
-            ):
+            status = replies.status_for(request, f"{CONTEXT}/post-merge", bot.page_of(request))
+            if request.pipeline and status:
                 bot.forge.set_status(request.commit_sha or "", status)
             bot.queue.mark_published(request)
+
+
+def _sweep_if_due(bot: Bot, branch: str, platform: str, seconds_between: float) -> None:
+    lane = f"{SWEEP}{branch}/{platform}"
+    earlier = bot.queue.in_lane(lane, most=1)
+    if not earlier or (earlier[-1].phase == Phase.ENDED and time.time() - earlier[-1].time >= seconds_between):
+        request = BotRequest(f"{lane}/{earlier[-1].id if earlier else 0}", lane, Verb.SWEEP, Phase.QUEUED, time.time())
+        bot.queue.add(replace(request, base=branch, detail={"platform": platform}))

@@ -20,11 +20,13 @@ _COMMIT = "--commit"
 
 
 class HelpWanted(Exception):
-    pass
+    """The comment asks for the list of commands."""
 
 
 @dataclass(frozen=True)
 class Command:
+    """What a `/bot` comment asks for."""
+
     verb: Verb
     flags: Flags = field(default_factory=Flags)
     reason: str = ""
@@ -43,11 +45,11 @@ def parse_command(body: str) -> Command:
     line = re.sub(r"\\\r?\n", " ", body).splitlines()[0]
     if len(line) >= MAX_COMMAND:
         raise ReprieveError(f"a command can have at most {MAX_COMMAND:,} characters")
+    # Editors turn quotes curly and spaces hard, and two hyphens into a dash.
+    line = re.sub(r"\s", " ", re.sub("[“”]", '"', line))
+    line = re.sub(r"(?<= )[\u2013\u2014](?=[a-z])", "--", line)
     try:
-        # Editors turn quotes curly and spaces hard, and two hyphens into a dash.
-        words = shlex.split(
-            re.sub(r"(?<= )[\u2013\u2014](?=[a-z])", "--", re.sub(r"\s", " ", re.sub("[“”]", '"', line)))
-        )[1:]
+        words = shlex.split(line)[1:]
     except ValueError:
         raise ReprieveError("a quote is never closed") from None
     if not words or words[0] == "help" or not {"-h", "--help"}.isdisjoint(words):
@@ -71,17 +73,11 @@ def parse_command(body: str) -> Command:
 def help_text() -> str:
     commands = [(f"/bot {verb} {arguments}".strip(), text) for verb, (arguments, text) in _VERBS.items()]
     flags = [*describe_flags(), (f"{_COMMIT} SHA", "Act only if this is the head commit; for any command")]
-    tables = [
-        "\n".join(
-            [
-                f"| {heading} | Does |",
-                "| --- | --- |",
-                *(f"| `{name}` | {text.replace('*', '`*`')} |" for name, text in rows),
-            ]
-        )
-        for heading, rows in (("Command", commands), ("Flag of `run`", flags))
-    ]
-    return "\n\n".join(["A command is the first line of a new comment.", *tables])
+    lines = ["A command is the first line of a new comment."]
+    for heading, rows in (("Command", commands), ("Flag of `run`", flags)):
+        lines += ["", f"| {heading} | Does |", "| --- | --- |"]
+        lines += [f"| `{name}` | {text.replace('*', '`*`')} |" for name, text in rows]
+    return "\n".join(lines)
 
 
 def _take(words: list[str], flag: str) -> str | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from filelock import FileLock
 
-from reprieve.bot.jobs.launching import Launcher
+from reprieve.bot.jobs.launching import JobLauncher
 from reprieve.bot.mirror import Mirror, check_out, clone
 from reprieve.config import Config
 from reprieve.config.settings import USUAL_MAINS, ServeSettings
@@ -22,12 +22,14 @@ CONTEXT = "reprieve"
 
 @dataclass(frozen=True)
 class Bot:
+    """One server's connections: to the forge, the queue, the mirror and the jobs."""
+
     config: Config  # the server's own; policy comes from the target branch
     settings: ServeSettings
     forge: Forge
     queue: RequestQueue
     mirror: Mirror
-    launcher: Launcher
+    launcher: JobLauncher
     installed: float
 
     def page_of(self, request: BotRequest) -> str | None:

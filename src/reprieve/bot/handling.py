@@ -21,6 +21,8 @@ class _Refusal(Exception):
 
 @dataclass(frozen=True)
 class CommandHandler:
+    """Checks and carries out the commands on one pull request, as it stands now."""
+
     bot: Bot
     pull: Pull
     tip: str

@@ -13,10 +13,12 @@ from reprieve.history.requests import BotRequest, Phase, Verb
 
 
 class NotAWebhook(ReprieveError):
-    pass
+    """The payload lacks what GitHub and Gitea always send."""
 
 
 class Receipt(StrEnum):
+    """What became of a webhook."""
+
     STORED = "stored"
     IGNORED = "ignored"
     FLOODED = "flooded"

@@ -22,8 +22,9 @@ _KEPT_DAYS = {"checkouts": 3, "logs": 30}
 
 
 class Mirror:
+    """A bare clone that checkouts borrow from. `prefix` is the project's folder within the repository."""
+
     def __init__(self, work: Path, forge: Forge, prefix: str) -> None:
-        """`prefix` is the project's folder within the repository."""
         self.work = work
         self.path = work / "mirror.git"
         self.prefix = prefix

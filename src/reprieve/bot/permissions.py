@@ -15,6 +15,8 @@ _SWEEPING = ("*", "*Post-Merge*", "*PerfSanity*")
 
 
 class Permissions:
+    """The target branch's policy, applied to the people and labels of one pull request."""
+
     def __init__(self, forge: Forge, policy: BotPolicy, pull: Pull) -> None:
         self.labels = {FULL_LABEL, POST_MERGE_LABEL}.intersection(pull.labels)
         self.policy = policy
@@ -42,14 +44,15 @@ class Permissions:
         patterns = (re.sub(r"\*+", "*", one) for one in (*(flags.stage_list or ()), *(flags.extra_stage or ())))
         cause = "--post-merge" if flags.post_merge else next((one for one in patterns if one in _SWEEPING), None)
         if cause and policy.approvers and POST_MERGE_LABEL not in self.labels:
-            return (
-                f"{code(cause)} needs the label `{POST_MERGE_LABEL}` from one of `bot.approvers`. Or name the stages."
-            )
+            needed = f"the label `{POST_MERGE_LABEL}` from one of `bot.approvers`"
+            return f"{code(cause)} needs {needed}. Or name the stages."
         return None
 
     def guard_labels(self) -> Iterator[tuple[str, str]]:
         """Take off the approval labels that others have added. Yields each with who added it."""
-        for label in sorted(self.labels) if self.policy.approvers else ():
+        if not self.policy.approvers:
+            return
+        for label in sorted(self.labels):
             who = self._forge.who_labelled(self._pull.number, label) or ""
             if who != self._forge.own_login() and not self._is_approver(who):
                 self.labels.remove(label)

@@ -23,6 +23,8 @@ _REVIEW_RETRIES = 2
 
 
 class PullSync:
+    """One pass over a pull request: read it, act on its new commands, and publish what has changed."""
+
     def __init__(self, bot: Bot, lane: Lane) -> None:
         self._bot = bot
         self._lane = lane
@@ -30,7 +32,7 @@ class PullSync:
         self._stored_before = {one.id for one in self._new_commands()}
         # In this order: a comment that is not in the list was written after this head was pushed.
         self._pull = bot.forge.pull(int(lane.name.removeprefix(PULL)))
-        self._thread = Thread(bot.forge, self._pull.number)
+        self._thread = CommentThread(bot.forge, self._pull.number)
 
     def run(self) -> None:
         pull, queue = self._pull, self._bot.queue
@@ -46,9 +48,10 @@ class PullSync:
             self._refuse_all(f"The target branch's settings cannot be read: {code(str(error))}")
         else:
             self._act(tip, config)
-        for request in queue.in_lane(self._lane.name) if not pull.is_open else ():
-            queue.abort(request, "the pull request was closed")
-            self._memory.pop("review", None)
+        if not pull.is_open:
+            for request in queue.in_lane(self._lane.name):
+                queue.abort(request, "the pull request was closed")
+                self._memory.pop("review", None)
         self._publish()
         self._memory["updated"] = pull.updated
 
@@ -103,20 +106,16 @@ class PullSync:
         if (review := permissions.approval()) and not self._thread.has(f"approval {review}"):
             self._bot.forge.add_label(self._pull.number, FULL_LABEL)
             permissions.labels.add(FULL_LABEL)
-            self._thread.say(
-                f"approval {review}", f"This is approved, so it has `{FULL_LABEL}`: multi-GPU stages may run."
-            )
+            text = f"This is approved, so it has `{FULL_LABEL}`: multi-GPU stages may run."
+            self._thread.say(f"approval {review}", text)
 
     def _ask_for_review(self, tip: str, config: Config) -> None:
         pull, mirror, queue = self._pull, self._bot.mirror, self._bot.queue
         name = config.waivers.relative_to(_TOP).as_posix()
         own = self._own_requests(queue.in_lane(self._lane.name))
         errors = sum(one.verb == Verb.REVIEW and one.phase == Phase.ENDED and "error" in one.detail for one in own)
-        state = digest(
-            (pull.head, pull.base, pull.title, pull.body, sorted(pull.labels)),
-            mirror.version_of(tip, name),
-            min(errors, _REVIEW_RETRIES),
-        )
+        proposal = (pull.head, pull.base, pull.title, pull.body, sorted(pull.labels))
+        state = digest(proposal, mirror.version_of(tip, name), min(errors, _REVIEW_RETRIES))
         if self._memory.get("review") == state:
             return
         mirror.fetch_head(pull.number, pull.head)
@@ -166,7 +165,9 @@ def _key(request: BotRequest) -> str:
     return "review" if request.verb == Verb.REVIEW else f"reply {request.comment}"
 
 
-class Thread:
+class CommentThread:
+    """A pull request's comments, among which the bot finds and edits its own."""
+
     def __init__(self, forge: Forge, number: int) -> None:
         self.comments: list[Comment] = forge.comments(number)
         self._forge = forge

@@ -27,7 +27,7 @@ def comment_for(request: BotRequest, head: str, page: str | None) -> str | None:
 
 def skipped(request: BotRequest, reason: str, untested: list[str]) -> str:
     opening = f"**Skipped.** {code(request.author or '')} passed {_commit(request)} untested: {code(reason[:1000])}"
-    return "\n\n".join([opening, *_untested(untested)])
+    return opening + _untested(untested)
 
 
 def reused(request: BotRequest, earlier: BotRequest, changed: list[str], untested: list[str]) -> str:
@@ -35,8 +35,10 @@ def reused(request: BotRequest, earlier: BotRequest, changed: list[str], unteste
         f"**Reused.** {code(request.author or '')} passed {_commit(request)} on the strength of"
         f" pipeline {earlier.pipeline}, which tested {_commit(earlier)}."
     )
-    since = [f"Changed since then, and so untested ({counted(len(changed), 'file')}):", items(changed)]
-    return "\n\n".join([opening, *(since if changed else ["No file has changed since then."]), *_untested(untested)])
+    since = "No file has changed since then."
+    if changed:
+        since = f"Changed since then, and so untested ({counted(len(changed), 'file')}):\n\n{items(changed)}"
+    return f"{opening}\n\n{since}{_untested(untested)}"
 
 
 def killed(pipelines: list[BotRequest]) -> str:
@@ -78,11 +80,8 @@ def _pipeline(request: BotRequest, head: str, page: str | None) -> str:
     if request.phase == Phase.ABORTED:
         parts.append(f"It was aborted, because {detail['aborted']}. The next run reuses what had passed.")
     elif request.phase == Phase.ENDED:
-        parts += [
-            code(detail["error"]) if "error" in detail else detail["headline"],
-            f"**Next:** {_next_step(request, head)}",
-        ]
-        parts.append(detail.get("report", ""))
+        outcome = code(detail["error"]) if "error" in detail else detail["headline"]
+        parts += [outcome, f"**Next:** {_next_step(request, head)}", detail.get("report", "")]
     if request.phase != Phase.ENDED and detail.get("progress"):
         parts.append(items(detail["progress"]))
     return "\n\n".join(filter(None, parts))
@@ -117,8 +116,8 @@ def _review(request: BotRequest) -> str | None:
     return f"{detail['report']}\n\nAs of {_commit(request)}."
 
 
-def _untested(untested: list[str]) -> list[str]:
-    return ["**These tests are unwaived here, and never ran to a pass:**", items(untested)] if untested else []
+def _untested(tests: list[str]) -> str:
+    return f"\n\n**These tests are unwaived here, and never ran to a pass:**\n\n{items(tests)}" if tests else ""
 
 
 def _commit(request: BotRequest) -> str:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from reprieve.bot.branches import sync_branch
 from reprieve.bot.context import BRANCH, PULL, Bot
-from reprieve.bot.jobs.launching import Launcher, Stopped
+from reprieve.bot.jobs.launching import JobLauncher, ServerStopping
 from reprieve.bot.mirror import Mirror
 from reprieve.bot.pulls import PullSync
 from reprieve.config import Config
@@ -35,6 +35,8 @@ _LANE_WORKERS, _MOST_TRIES = 3, 3
 
 
 class Workers:
+    """The running threads. Each repeats one step until the server stops."""
+
     def __init__(self, bot: Bot, stop: threading.Event) -> None:
         self._bot = bot
         self._stop = stop
@@ -75,7 +77,7 @@ class Workers:
                 PullSync(self._bot, lane).run()
             elif lane.name.startswith(BRANCH):
                 sync_branch(self._bot, lane)
-        except Stopped:
+        except ServerStopping:
             retry_in = 0.0
         except Exception as error:
             _log_fault(error, "a lane is not up to date", lane=lane.name, failures=lane.failures + 1)
@@ -94,7 +96,7 @@ class Workers:
         phase, result = Phase.ENDED, JobReport()
         try:
             result = self._do(request)
-        except Stopped:
+        except ServerStopping:
             phase = Phase.QUEUED
         except Unreachable as error:
             _log_fault(error, "a job has to wait", **facts)
@@ -116,9 +118,8 @@ class Workers:
             raise ReprieveError(f"the branch {request.base} is gone")
         if request.lane.startswith(PULL):  # another server may have taken the command
             bot.mirror.fetch_head(int(request.lane.removeprefix(PULL)), request.commit_sha or "")
-        return bot.launcher.run(
-            request.verb, request, tip, request.detail, partial(self._is_wanted, request), partial(self._note, request)
-        )
+        is_wanted, on_progress = partial(self._is_wanted, request), partial(self._note, request)
+        return bot.launcher.run(request.verb, request, tip, request.detail, is_wanted, on_progress)
 
     def _is_wanted(self, request: BotRequest) -> bool:
         try:
@@ -174,7 +175,7 @@ def running_bot(config: Config, settings: ServeSettings) -> Iterator[Bot]:
         own_cache = cache / "reprieve" / hashlib.sha256(forge.git_url.encode()).hexdigest()[:12]
         work = config.folder / settings.work if settings.work else own_cache
         mirror = Mirror(work.resolve(), forge, _prefix(config, forge.repository))
-        bot = Bot(config, settings, forge, queue, mirror, Launcher(config, mirror, stop), queue.installed())
+        bot = Bot(config, settings, forge, queue, mirror, JobLauncher(config, mirror, stop), queue.installed())
         stack.enter_context(closing(Workers(bot, stop)))
         log.info("bot started", extra={"facts": {"repository": forge.repository, "work": str(work)}})
         yield bot

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reprieve.check import lines, overlaps
-from reprieve.check.existence import Existence, Unsettled
+from reprieve.check.existence import ExistenceCheck, UnknownEntry
 from reprieve.check.problems import ERROR, WARNING, Problem
 from reprieve.config import Config, find_config
 from reprieve.config.settings import RULES
@@ -26,10 +26,12 @@ _OF_A_DEAD_ENTRY = ("missing-file", "missing-class", "missing-function", "missin
 
 @dataclass
 class CheckResult:
+    """The problems that were found, and how much was looked at."""
+
     problems: list[Problem]
     waivers: int
     list_entries: int
-    unknown: list[Unsettled]
+    unknown: list[UnknownEntry]
     needed_collection: bool
 
 
@@ -38,11 +40,11 @@ def check(project: Project, *, collect: bool = False, base: str | None = None, s
     fork_point = None if base is None else Repository(config.folder).fork_point(base)  # a bad base fails at once
     checked = _examine(config, project.bugs, outlines, collect)
     severities = {**RULES, **config.check.severity}
-    problems = [
-        replace(problem, severity=ERROR if strict else WARNING if problem.is_guess else severities[problem.rule])
-        for problem in checked.problems
-        if severities[problem.rule] != "off"
-    ]
+    problems = []
+    for problem in checked.problems:
+        if severities[problem.rule] != "off":
+            usual = WARNING if problem.is_guess else severities[problem.rule]
+            problems.append(replace(problem, severity=ERROR if strict else usual))
     if fork_point and problems:
         repository = Repository(config.folder)
         inherited: Counter[object] = Counter()
@@ -64,7 +66,7 @@ def _examine(config: Config, bugs: Bugs, outlines: OutlineCache, collect: bool) 
         document = waiver_document(TextFile(b"", config.waivers), dialect_of(config))
     lists = load_lists(config)
     stage_names = _add_stages(config, lists)
-    existence = Existence(config, SourceIndex(config, outlines), document, lists, collect=collect)
+    existence = ExistenceCheck(config, SourceIndex(config, outlines), document, lists, collect=collect)
     problems += [Problem.of("unreadable-file", error, config.folder) for error in lists.bad_files]
     problems += lines.unreadable(document, lists)
     problems += lines.each_line(document, bugs, config)
@@ -77,9 +79,8 @@ def _examine(config: Config, bugs: Bugs, outlines: OutlineCache, collect: bool) 
     problems += lines.misspelt_platforms(document, {**dict.fromkeys(stage_names, ()), **config.platforms})
     # A block that YAML repeats through an alias has each of its problems once.
     problems = list(dict.fromkeys(problems))
-    return CheckResult(
-        problems, len(document.waivers), len(lists.entries), existence.unknown, existence.needed_collection
-    )
+    waivers, list_entries = len(document.waivers), len(lists.entries)
+    return CheckResult(problems, waivers, list_entries, existence.unknown, existence.needed_collection)
 
 
 def _problems_at(
@@ -104,12 +105,11 @@ def _config_in(tree: Path, repository: Repository, config: Config) -> Config:
 
     own = find_config(moved(config.folder))
     if own.source is None and (moved(config.waivers).exists() or not own.waivers.exists()):
+        roots = [moved(root) if root.resolve().is_relative_to(repository.top) else root for root in config.roots]
         own = config._replace(
             folder=moved(config.folder),
             waivers=moved(config.waivers),
-            roots=tuple(
-                moved(root) if root.resolve().is_relative_to(repository.top) else root for root in config.roots
-            ),
+            roots=tuple(roots),
             stages=tuple(map(moved, config.stages)),
             test_db=config.test_db and moved(config.test_db),
         )
@@ -140,8 +140,9 @@ def _add_stages(config: Config, lists: Lists) -> set[str]:
         suite = Suite(config)
         own = {(stage.path, stage.tests) for stage in suite.stages if not stage.list and not stage.command}
         lists.groups += [(path, list(tests or [EVERYTHING])) for path, tests in sorted(own, key=repr) if path]
-        for stage in () if lists.bad_files or lists.bad_lines else suite.stages:
-            suite.entries(stage)
+        if not lists.bad_files and not lists.bad_lines:
+            for stage in suite.stages:
+                suite.entries(stage)
     except ReprieveError as error:
         lists.bad_files.append(error)
         return set()

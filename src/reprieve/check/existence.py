@@ -21,16 +21,20 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Unsettled:
+class UnknownEntry:
+    """An entry whose test may or may not exist."""
+
     path: Path
     entry: Entry
     cause: str
 
 
-class Existence:
+class ExistenceCheck:
+    """Asks the source, and with `collect` pytest too, whether each entry's tests exist."""
+
     def __init__(self, config: Config, index: SourceIndex, document: Document, lists: Lists, *, collect: bool) -> None:
         self.problems: list[Problem] = []
-        self.unknown: list[Unsettled] = []
+        self.unknown: list[UnknownEntry] = []
         self.dead: set[int] = set()  # numbers of lines in the waiver file
         self.needed_collection = False  # whether some problem showed only in pytest's collection
         self._config = config
@@ -40,7 +44,8 @@ class Existence:
         self._selected: dict[str, Expansion] = {}
         groups = [(document.path, document.entries), *lists.groups]
         entries = [entry for _, group in groups for entry in group]
-        self._answers = {test: index.answer(test) for test in dict.fromkeys(t for e in entries for t in e.paths)}
+        tests = dict.fromkeys(test for entry in entries for test in entry.paths)
+        self._answers = {test: index.answer(test) for test in tests}
         if collect:
             self._collect(entries)
         for path, group in groups:
@@ -53,19 +58,16 @@ class Existence:
         if not faults and entry.test in self._selected and not self._selected[entry.test].ids:
             faults = [("matches-nothing", f"{entry.test} selects no test")]
             self.needed_collection = True
-        is_guess = (
-            all(self._answers[test].state is Presence.UNKNOWN for test in entry.paths) and not entry.has_expression
-        )
-        self.problems += [
-            replace(Problem.at(rule, path, entry, message), is_guess=is_guess) for rule, message in faults
-        ]
+        doubts = [self._answers[test].cause for test in entry.paths if self._answers[test].state is Presence.UNKNOWN]
+        is_guess = len(doubts) == len(entry.paths) and not entry.has_expression
+        for rule, message in faults:
+            self.problems.append(replace(Problem.at(rule, path, entry, message), is_guess=is_guess))
         if faults and path == self._document.path:
             self.dead.add(entry.line)
-        doubts = [self._answers[test].cause for test in entry.paths if self._answers[test].state is Presence.UNKNOWN]
         if entry.has_expression and not (entry.test in self._selected and self._selected[entry.test].tests):
             doubts.append("only pytest can tell what its -k or -m selects")
         if doubts and not faults:
-            self.unknown.append(Unsettled(path, entry, doubts[0]))
+            self.unknown.append(UnknownEntry(path, entry, doubts[0]))
 
     def _fault(self, entry: Entry, test: str) -> tuple[str, str] | None:
         answer, key = self._answers[test], id_key(test)
@@ -75,15 +77,10 @@ class Existence:
 
     def _collect(self, entries: list[Entry]) -> None:
         """Ask pytest about every id that the source did not confirm."""
-        left_out = {
-            test for test, answer in self._answers.items() if (answer.state, answer.level) == (Presence.MISSING, "file")
-        }
+        answers = self._answers.items()
+        left_out = {test for test, answer in answers if (answer.state, answer.level) == (Presence.MISSING, "file")}
         left_out.update(filter(dialect_of(self._config).is_made_at_run_time, self._answers))
-        doubtful = [
-            test
-            for test, answer in self._answers.items()
-            if answer.state is not Presence.EXISTS and test not in left_out
-        ]
+        doubtful = [test for test, answer in answers if answer.state is not Presence.EXISTS and test not in left_out]
         files = {file: Entry(file) for file in map(file_of, doubtful)}
         selections = [entry for entry in entries if entry.has_expression and left_out.isdisjoint(entry.paths)]
         if not files and not selections:
@@ -112,6 +109,8 @@ def _longer_ids(listed: set[str]) -> dict[str, str]:
 
 
 class CollectedFile:
+    """Gives the same answers as the source index, from what pytest really collected in a file."""
+
     def __init__(self, file: str, expansion: "Expansion") -> None:
         self._file = file
         self._uncollected = expansion.uncollected
@@ -129,9 +128,8 @@ class CollectedFile:
             return Answer(Presence.EXISTS, level="parameter" if split_parameters(key)[1] else "function")
         if self._children.get(key):
             has_parameters = next(iter(self._children[key])).startswith(f"{key}[")
-            return Answer(
-                Presence.EXISTS, level="function" if has_parameters else "class", has_parameters=has_parameters
-            )
+            level = "function" if has_parameters else "class"
+            return Answer(Presence.EXISTS, level=level, has_parameters=has_parameters)
         if from_source.state is Presence.MISSING:
             return from_source
         for holder, cause in self._uncollected.items():

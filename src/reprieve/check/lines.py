@@ -82,11 +82,8 @@ def misspelt_platforms(document: Document, groups: Groups) -> Iterator[Problem]:
             commoner = [other for other, more in commonest if more > count]
             meant[name] = _likely_meaning(name, [*sorted(configured), *commoner, *sorted(known)])
     for entry in document.entries:
-        if (
-            entry.platform
-            and entry.platform not in configured
-            and (right := meant.get(entry.platform.partition("-")[0]))
-        ):
+        right = meant.get((entry.platform or "").partition("-")[0])
+        if entry.platform and entry.platform not in configured and right:
             message = f"the platform {entry.platform} looks like a slip for {right}; if not, add it to [platforms]"
             yield Problem.at("misspelt-platform", document.path, entry, message)
 

@@ -32,9 +32,8 @@ def between_waivers(document: Document, bugs: Bugs, config: Config) -> Iterator[
             continue
         if (wide.action, wide.match) == (entry.action, entry.match) or wide.action == entry.action == SKIP:
             other_bug = "" if bugs.same(wide, entry) else ", under another bug"
-            message = (
-                f"{_describe(wide)} already covers {entry.name}{other_bug}, so removing this line would free nothing"
-            )
+            message = f"{_describe(wide)} already covers {entry.name}{other_bug}"
+            message += ", so removing this line would free nothing"
             yield Problem.at("shadowed", document.path, entry, message)
         else:
             winner = wide if _loses(entry, wide, config) else entry
@@ -77,10 +76,11 @@ def unlisted(document: Document, lists: Lists, config: Config, *, but_not: Set[i
     if not entries or lists.bad_files:  # a list that cannot be read may run anything
         return
     exact = {id_key(entry.test) for entry in entries}
-    above = {node for entry in entries for path in entry.paths for node in lineage(path)}
     matcher = Matcher(entries, TREE)
+    above: set[str] = set()
     by_file: dict[str, list[str]] = {}
     for entry in entries:
+        above.update(*map(lineage, entry.paths))
         by_file.setdefault(file_of(entry.paths[0]), []).append(entry.test)
 
     def is_run(waiver: Entry) -> bool:
@@ -92,8 +92,9 @@ def unlisted(document: Document, lists: Lists, config: Config, *, but_not: Set[i
 
     idle = [waiver for waiver in document.waivers if waiver.line not in but_not and not is_run(waiver)]
     for waiver in idle:
-        choices = by_file.get(file_of(waiver.paths[0]), ()) if len(idle) <= _MOST_SUGGESTIONS else ()
-        message = f"no test list runs {waiver.test}{did_you_mean(waiver.test, choices)}"
+        message = f"no test list runs {waiver.test}"
+        if len(idle) <= _MOST_SUGGESTIONS:
+            message += did_you_mean(waiver.test, by_file.get(file_of(waiver.paths[0]), ()))
         yield Problem.at("unlisted", document.path, waiver, message)
 
 

@@ -12,6 +12,8 @@ ERROR, WARNING = "error", "warning"
 
 @dataclass(frozen=True)
 class Problem:
+    """One broken rule, and where it is broken."""
+
     rule: str
     path: Path | str  # a file; for `review` also "title", "description" or a commit
     line: int | None

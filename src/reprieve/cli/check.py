@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 
 class CheckFormat(StrEnum):
+    """The values of `--format`."""
+
     TEXT = "text"
     JSON = "json"
     GITHUB = "github"
@@ -48,8 +50,9 @@ def command(
             problems.annotate(checked.problems, Path(top) if top else project.here)
         else:
             problems.show(checked.problems)
-        for one in checked.unknown if show_unknown else ():
-            output.say(f"{place(one.path, one.entry.line)}: unknown: {one.entry.test}: {one.cause}")
+        if show_unknown:
+            for one in checked.unknown:
+                output.say(f"{place(one.path, one.entry.line)}: unknown: {one.entry.test}: {one.cause}")
         output.say(_summary(checked, collect))
     raise typer.Exit(output.FINDINGS if has_errors(checked.problems) else output.FINE)
 

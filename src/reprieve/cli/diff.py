@@ -48,8 +48,8 @@ def changes_json(changes: list[LineChange]) -> list[dict[str, object]]:
             "kind": change.kind,
             "test": change.subject.test,
             "platform": change.subject.platform,
-            "before": [output.entry_json(entry) for entry in change.before],
-            "after": [output.entry_json(entry) for entry in change.after],
+            "before": list(map(output.entry_json, change.before)),
+            "after": list(map(output.entry_json, change.after)),
         }
         for change in changes
     ]

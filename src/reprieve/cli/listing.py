@@ -43,9 +43,12 @@ def _show(document: Document, waivers: list[Entry]) -> None:
     for entry in waivers:
         is_overdue = entry.is_overdue(today)
         words = [f"{entry.line:>{width}}", f"{entry.action:<5}", entry.name]
-        words += [f"({entry.reason})"] if entry.reason else []
-        words += [f"# {entry.comment}"] if entry.comment else []
-        words += ["OVERDUE"] if is_overdue else []
+        if entry.reason:
+            words.append(f"({entry.reason})")
+        if entry.comment:
+            words.append(f"# {entry.comment}")
+        if is_overdue:
+            words.append("OVERDUE")
         output.say("  ".join(words), "yellow" if is_overdue else None)
     if document.path.exists():
         output.say(f"{counted(len(waivers), 'waiver')} in {place(document.path)}")

@@ -18,14 +18,9 @@ def progress(unit: str) -> Iterator[Callable[[int, int], None]]:
     from rich import progress as bars
     from rich.console import Console
 
-    columns = (
-        bars.BarColumn(),
-        bars.MofNCompleteColumn(),
-        unit,
-        bars.TimeElapsedColumn(),
-        bars.TimeRemainingColumn(),
-    )
-    with bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+    counts = (bars.BarColumn(), bars.MofNCompleteColumn(), unit)
+    times = (bars.TimeElapsedColumn(), bars.TimeRemainingColumn())
+    with bars.Progress(*counts, *times, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(unit, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
@@ -45,8 +40,10 @@ def _lines(unit: str) -> Callable[[int, int], None]:
 @contextmanager
 def stoppable() -> Iterator[None]:
     """Treat a CI system's cancel, or a closed terminal, as Ctrl-C, so that no child process is left."""
-    names = ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
-    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    if threading.current_thread() is not threading.main_thread():  # only that one may set a handler
+        yield
+        return
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
     taken = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]  # not under nohup
     for number in taken:
         signal.signal(number, signal.default_int_handler)

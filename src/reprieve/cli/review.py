@@ -24,11 +24,8 @@ def command(
     from reprieve.check.review import PullText, as_markdown, review
 
     body = None if body_file is None else options.read_text(body_file).text
-    result = review(
-        Project.find(waives_file),
-        base,
-        PullText(title, body, tuple(name.strip() for names in label or () for name in names.split(","))),
-    )
+    labels = tuple(name.strip() for names in label or () for name in names.split(","))
+    result = review(Project.find(waives_file), base, PullText(title, body, labels))
     if as_json:
         related = [
             {"commit": one.commit.sha, "author": one.commit.author, "date": one.commit.day}

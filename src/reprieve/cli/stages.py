@@ -7,6 +7,7 @@ from reprieve.pipeline.stages import list_stages
 from reprieve.project import Project
 from reprieve.suite.stages import Stage
 from reprieve.text import counted
+from reprieve.waivers.entry import Entry
 
 _FIELDS = (
     "name",
@@ -35,19 +36,19 @@ def command(
     """List the stages, or find those that run a test."""
     found = list_stages(Project.find(waives_file), names or (), test or ())
     if as_json:
-        output.show_json(
-            stages=[
-                {name: getattr(stage, name) for name in _FIELDS} | {"tests": [one.test for one in entries]}
-                for stage, entries in found
-            ]
-        )
+        output.show_json(stages=[_as_json(stage, entries) for stage, entries in found])
         return
     for stage, entries in found:
         output.say(f"{stage.name}: {', '.join([counted(len(entries), 'entry', 'entries'), *_traits(stage)])}")
-        for entry in entries if names or test else ():
-            output.say(f"  {entry.test}")
+        if names or test:
+            for entry in entries:
+                output.say(f"  {entry.test}")
     if not found:
         output.say("No stage has such a test.")
+
+
+def _as_json(stage: Stage, entries: list[Entry]) -> dict[str, object]:
+    return {name: getattr(stage, name) for name in _FIELDS} | {"tests": [entry.test for entry in entries]}
 
 
 def _traits(stage: Stage) -> list[str]:

@@ -7,6 +7,8 @@ StatusState = Literal["pending", "success", "failure", "error"]
 
 
 class Pull(NamedTuple):
+    """A pull request, as the forge has it now."""
+
     number: int
     is_open: bool
     author: str
@@ -22,6 +24,8 @@ class Pull(NamedTuple):
 
 
 class Comment(NamedTuple):
+    """A comment on a pull request."""
+
     id: int
     author: str
     body: str
@@ -38,6 +42,8 @@ class ReviewVerdict(NamedTuple):
 
 
 class CommitStatus(NamedTuple):
+    """The mark beside a commit, which branch protection can require."""
+
     context: str
     state: StatusState
     description: str

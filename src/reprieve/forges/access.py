@@ -43,18 +43,20 @@ def repository_of(config: Config, given: str | None, setting: str) -> str:
 def token_from(variable: str | None, kind: str, url: str) -> str | None:
     """GITHUB_TOKEN goes only to the host that it was made for."""
     is_its_host = kind == "github" and url == os.environ.get("GITHUB_SERVER_URL", GITHUB)
-    names = [variable or "", *(["GITHUB_TOKEN"] if is_its_host else [])]
-    return next(filter(None, (os.environ.get(name, "").strip() for name in names)), None)
+    token = os.environ.get(variable or "", "").strip()
+    if not token and is_its_host:
+        token = os.environ.get("GITHUB_TOKEN", "").strip()
+    return token or None
 
 
 def forge_token(kind: str, url: str, repository: str) -> Token:
     if kind == "github" and os.environ.get(APP_ID_VARIABLE):
-        return App(url, repository)
+        return GitHubApp(url, repository)
     token = token_from(TOKEN_VARIABLE, kind, url)
     return lambda: token
 
 
-class App:
+class GitHubApp:
     """The installation tokens of a GitHub App, renewed as they age."""
 
     def __init__(self, url: str, repository: str) -> None:

@@ -17,6 +17,8 @@ _WORDS = {"APPROVED": True, "CHANGES_REQUESTED": False, "REQUEST_CHANGES": False
 
 
 class RestForge:
+    """The methods of `Forge` that are the same on both. A subclass adds teams and labels."""
+
     kind: ClassVar[str]
 
     def __init__(self, url: str, repository: str, token: Token) -> None:
@@ -55,7 +57,9 @@ class RestForge:
         return read_pull(self._api.send("POST", f"{self._path}/pulls", fields))
 
     def edit_pull(self, number: int, title: str, body: str, *, is_open: bool = True) -> None:
-        fields = {"title": title[:MAX_TITLE], "body": fit(body)} | ({} if is_open else {"state": "closed"})
+        fields = {"title": title[:MAX_TITLE], "body": fit(body)}
+        if not is_open:
+            fields["state"] = "closed"
         self._api.send("PATCH", f"{self._path}/pulls/{number}", fields)
 
     def comments(self, number: int) -> list[Comment]:
@@ -72,9 +76,9 @@ class RestForge:
         words = "".join(c if ord(c) < 0x10000 else "?" for c in " ".join(status.description.split()))
         words = words if len(words) <= _MAX_DESCRIPTION else words[: _MAX_DESCRIPTION - 3] + "..."
         fields = {"context": status.context, "state": status.state, "description": words}
-        self._api.send(
-            "POST", f"{self._path}/statuses/{commit}", fields | ({"target_url": status.url} if status.url else {})
-        )
+        if status.url:
+            fields["target_url"] = status.url
+        self._api.send("POST", f"{self._path}/statuses/{commit}", fields)
 
     def can_write(self, login: str) -> bool:
         found = self._get_if_there(f"{self._path}/collaborators/{segment(login)}/permission")
@@ -125,9 +129,8 @@ def read_pull(pull: Any) -> Pull:
 
 def read_comment(comment: Any) -> Comment:
     created, updated = _moment(comment["created_at"]), _moment(comment["updated_at"])
-    return Comment(
-        int(comment["id"]), login_of(comment.get("user")), comment.get("body") or "", created, updated > created
-    )
+    author = login_of(comment.get("user"))
+    return Comment(int(comment["id"]), author, comment.get("body") or "", created, is_edited=updated > created)
 
 
 def login_of(user: Any) -> str:

@@ -1,6 +1,6 @@
 """Where Gitea differs."""
 
-from itertools import count, takewhile
+from itertools import chain, count, takewhile
 
 from reprieve.forges.common import RestForge, login_of, segment
 
@@ -8,6 +8,8 @@ _COLOUR = "#2da44e"
 
 
 class Gitea(RestForge):
+    """A repository on Gitea."""
+
     kind = "gitea"
 
     def is_in_team(self, team: str, login: str) -> bool:
@@ -19,13 +21,10 @@ class Gitea(RestForge):
     def who_labelled(self, number: int, label: str) -> str | None:
         # The timeline comes in pages, with no link to the next.
         pages = (self._api.get(f"{self._path}/issues/{number}/timeline", page=page, **self._page) for page in count(1))
-        adders = [
-            login_of(event.get("user"))
-            for events in takewhile(bool, pages)
-            for event in events
-            if event["type"] == "label" and event["body"] == "1" and (event["label"] or {}).get("name") == label
-        ]
-        return adders[-1] if adders else None
+        events = chain.from_iterable(takewhile(bool, pages))
+        additions = [one for one in events if one["type"] == "label" and one["body"] == "1"]
+        added = [one for one in additions if (one["label"] or {}).get("name") == label]
+        return login_of(added[-1].get("user")) if added else None
 
     def add_label(self, number: int, label: str) -> None:
         """Gitea answers 200 to a name that it does not know, and does nothing."""

@@ -1,10 +1,12 @@
 """Where GitHub differs."""
 
-from reprieve.forges.access import App
+from reprieve.forges.access import GitHubApp
 from reprieve.forges.common import RestForge, login_of, segment
 
 
 class GitHub(RestForge):
+    """A repository on GitHub or GitHub Enterprise."""
+
     kind = "github"
 
     def is_in_team(self, team: str, login: str) -> bool:
@@ -14,10 +16,8 @@ class GitHub(RestForge):
 
     def who_labelled(self, number: int, label: str) -> str | None:
         events = self._api.pages(f"{self._path}/issues/{number}/events", **self._page)
-        adders = [
-            login_of(one.get("actor")) for one in events if one["event"] == "labeled" and one["label"]["name"] == label
-        ]
-        return adders[-1] if adders else None
+        added = [one for one in events if one["event"] == "labeled" and one["label"]["name"] == label]
+        return login_of(added[-1].get("actor")) if added else None
 
     def add_label(self, number: int, label: str) -> None:
         self._api.send("POST", f"{self._path}/issues/{number}/labels", {"labels": [label]})
@@ -26,4 +26,4 @@ class GitHub(RestForge):
         self._api.send("DELETE", f"{self._path}/issues/{number}/labels/{segment(label)}", None)
 
     def _ask_login(self) -> str:
-        return self._token.login() if isinstance(self._token, App) else super()._ask_login()
+        return self._token.login() if isinstance(self._token, GitHubApp) else super()._ask_login()

@@ -32,6 +32,8 @@ class Refused(ReprieveError):
 
 
 class Api:
+    """A client that repeats a read, but never a change. `token` is asked for each time, since an App's expires."""
+
     def __init__(
         self,
         base: str,
@@ -39,7 +41,6 @@ class Api:
         headers: Mapping[str, str] | None = None,
         scheme: str = "token",
     ) -> None:
-        """`token` is asked for each request, since an App's expires."""
         self._token = token
         self._scheme = scheme
         try:
@@ -95,7 +96,8 @@ class Api:
         if (token := self._token()) and not (token.isascii() and token.isprintable()):
             raise ReprieveError("the token holds characters that no token has; copy it again")
         headers = {"Authorization": f"{self._scheme} {token}"} if token else {}
-        headers |= {} if body is None else {"Content-Type": "application/json"}
+        if body is not None:
+            headers["Content-Type"] = "application/json"
         try:
             # As ASCII, so that a stray byte in a test's name cannot stop the request.
             content = file if body is None else json.dumps(body)

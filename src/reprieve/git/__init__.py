@@ -11,6 +11,8 @@ from reprieve.errors import ReprieveError
 
 
 class Commit(NamedTuple):
+    """The commit that `git blame` names for a line."""
+
     sha: str
     author: str
     day: date
@@ -39,7 +41,7 @@ def ask_git(folder: Path, *arguments: str) -> str | None:
 
 def resolve(folder: Path, name: str) -> str | None:
     """The id of a revision or of a file in one, if it exists."""
-    return ask_git(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", name)
+    return ask_git(folder, "rev-parse", "--verify", "--quiet", name)
 
 
 def git_rows(folder: Path, *arguments: str, variables: dict[str, str] | None = None) -> list[bytes]:

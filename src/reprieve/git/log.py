@@ -12,6 +12,8 @@ _FORMAT = "--format=%x00%H%x00%aN%x00%aE%x00%as%x00%B%x00"
 
 @dataclass(frozen=True)
 class LogEntry:
+    """One commit of `git log`."""
+
     sha: str
     author: str
     email: str
@@ -26,7 +28,8 @@ class LogEntry:
     def changed_lines(self) -> tuple[Counter[str], Counter[str]]:
         """The lines added and the lines removed, less those that only moved."""
         rows = [row for row in self.details.split("\n") if not row.startswith(("+++ ", "--- "))]
-        added, removed = (Counter(row[1:].strip() for row in rows if row.startswith(sign)) for sign in "+-")
+        added = Counter(row[1:].strip() for row in rows if row.startswith("+"))
+        removed = Counter(row[1:].strip() for row in rows if row.startswith("-"))
         return added - removed, removed - added
 
 

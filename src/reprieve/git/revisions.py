@@ -14,6 +14,8 @@ UNSHALLOW = "run `git fetch --unshallow`, or check out with fetch-depth: 0"
 
 
 class Repository:
+    """The git repository around a folder, for commands that cannot work without one."""
+
     def __init__(self, folder: Path) -> None:
         try:
             self.top = Path(os.fsdecode(run_git(folder, "rev-parse", "--show-toplevel").rstrip(b"\n")))
@@ -30,7 +32,7 @@ class Repository:
         return (resolve(self.top, "MERGE_HEAD") or "").split()
 
     def commit(self, revision: str) -> str:
-        sha = resolve(self.top, f"{revision}^{{commit}}")
+        sha = ask_git(self.top, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
         if sha and sha.isalnum():
             return sha
         if self.is_shallow:

@@ -16,9 +16,11 @@ class WorkTree:
     def __init__(self, code: Code) -> None:
         self._code = code
         self._by_products = self._read_by_products()
-        self.tracked: Files = self._code.tracked() if self._code.top else {}
-        ignored = (f":(top,literal,exclude){os.fsdecode(name)}" for name in sorted(self._by_products)[:1000])
-        self._untracked: Files = self._code.untracked(*_NOT_SOURCE, *ignored) if self._code.top else {}
+        self.tracked: Files = {}
+        self._untracked: Files = {}
+        if code.top:
+            ignored = (f":(top,literal,exclude){os.fsdecode(name)}" for name in sorted(self._by_products)[:1000])
+            self.tracked, self._untracked = code.tracked(), code.untracked(*_NOT_SOURCE, *ignored)
 
     @property
     def new_files(self) -> Files:

@@ -16,6 +16,8 @@ _INSTALLED = "installed"
 
 
 class RequestQueue:
+    """One server's handle on the requests and lanes that all servers share."""
+
     def __init__(self, pool: Pool, worker: str, lease_seconds: float, is_dead: Callable[[str], bool]) -> None:
         self._pool = pool
         self._worker = worker

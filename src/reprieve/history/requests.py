@@ -6,6 +6,8 @@ from typing import TypedDict
 
 
 class Verb(StrEnum):
+    """What a request asks for."""
+
     # A comment, before and after it is read.
     COMMENT = "comment"
     RUN = "run"
@@ -20,6 +22,8 @@ class Verb(StrEnum):
 
 
 class Phase(StrEnum):
+    """How far a request has got."""
+
     NEW = "new"
     QUEUED = "queued"
     RUNNING = "running"
@@ -87,6 +91,8 @@ class LaneMemory(TypedDict, total=False):
 
 @dataclass
 class BotRequest:
+    """One row of the queue: a person's command, or a job that the bot gave itself."""
+
     key: str
     lane: str
     verb: str
@@ -108,6 +114,8 @@ class BotRequest:
 
 @dataclass
 class Lane:
+    """A pull request, a main branch or a series of sweeps. One worker at a time brings it up to date."""
+
     name: str
     wanted: int
     failures: int

@@ -63,7 +63,7 @@ class Machine:
     def names(self, *, probe: bool = True) -> set[str]:
         """Every name. Without `probe`, the GPU's is there only if a line has already needed it."""
         gpu = self._gpu[0] if probe or "_gpu" in vars(self) else None
-        return with_groups(self._plain_names | ({gpu} if gpu else set()), self.groups)
+        return with_groups(filter(None, (*self._plain_names, gpu)), self.groups)
 
     @property
     def label(self) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 
 class _NotVisible(Exception):
-    pass
+    """A name in CUDA_VISIBLE_DEVICES does not stand for exactly one GPU."""
 
 
 def probe_gpu() -> tuple[str | None, str | None]:

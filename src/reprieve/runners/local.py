@@ -16,6 +16,8 @@ from reprieve.text import counted
 
 
 class LocalRunner:
+    """Runs each job as a child process, once a slot and its GPUs are free."""
+
     is_remote = False
 
     def __init__(self, groups: Groups, jobs: int) -> None:
@@ -41,19 +43,15 @@ class LocalRunner:
                 raise Cancelled
             environment = environment_for_jobs() | dict(job.variables)
             if job.resources.gpus is not None:
-                # NVML counts in PCI order; CUDA does only when it is told to.
-                order = {} if "CUDA_VISIBLE_DEVICES" in os.environ else {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
-                environment |= order | {"CUDA_VISIBLE_DEVICES": ",".join(gpus)}
+                environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
+                if "CUDA_VISIBLE_DEVICES" not in os.environ:  # NVML counts in PCI order; CUDA does only if told to
+                    environment["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"
             end = time.monotonic() + (job.seconds or float("inf"))
-            return run_process(
-                job.command,
-                job.folder,
-                environment,
-                job.log,
-                lambda: is_stuck(True) or time.monotonic() > end,
-                cancel,
-                job.grace,
-            )
+
+            def is_over() -> bool:
+                return is_stuck(True) or time.monotonic() > end
+
+            return run_process(job.command, job.folder, environment, job.log, is_over, cancel, job.grace)
         finally:
             with self._turn:
                 self._running -= 1

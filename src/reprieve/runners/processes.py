@@ -18,10 +18,12 @@ SECONDS_TO_TIDY_UP = 2
 
 
 class Cancelled(Exception):
-    pass
+    """The run was called off before the process could end."""
 
 
 class Ending(NamedTuple):
+    """How a process ended."""
+
     code: int
     timed_out: bool = False
     seconds: float = 0
@@ -120,7 +122,9 @@ def _end_group(process: subprocess.Popen[bytes], grace: float) -> int:
 
 def _end_marked(mark: str) -> None:
     """What the process started in other groups has inherited its mark. Only Linux shows that."""
-    for folder in Path("/proc").glob("[0-9]*") if sys.platform == "linux" else ():
+    if sys.platform != "linux":
+        return
+    for folder in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             if f"{mark}=".encode() in (folder / "environ").read_bytes():
                 os.kill(int(folder.name), signal.SIGKILL)

@@ -8,12 +8,16 @@ from reprieve.waivers.entry import Entry
 
 
 class Presence(StrEnum):
+    """Whether a test exists."""
+
     EXISTS = "exists"
     MISSING = "missing"
     UNKNOWN = "unknown"
 
 
 class Answer(NamedTuple):
+    """Whether an id names a test, with the reason and the likely correction."""
+
     state: Presence
     cause: str = ""  # why it is missing or unknown
     level: str = ""  # what is missing, or what exists: folder, file, class, function or parameter

@@ -27,7 +27,9 @@ def decorators_of(definition: Definition) -> list[Call]:
 def own_marks(namespace: Namespace) -> list[Call]:
     """The `pytestmark` of a module or class body."""
     value = namespace.get("pytestmark")
-    marks = [as_decorator(mark) for mark in ([] if value is ABSENT else value if isinstance(value, list) else [value])]
+    if value is ABSENT:
+        return []
+    marks = [as_decorator(mark) for mark in (value if isinstance(value, list) else [value])]
     if None in marks:
         raise Unknown("its pytestmark is computed")
     return [mark for mark in marks if mark]

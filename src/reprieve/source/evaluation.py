@@ -70,6 +70,8 @@ def items_of(value: object) -> list[object]:
 
 
 class _Evaluation:
+    """Works out one expression within a budget of steps. Each kind of node has a method of its name."""
+
     def __init__(self, namespace: "Namespace") -> None:
         self._namespace = namespace
         self._steps = 0
@@ -169,9 +171,7 @@ class _Evaluation:
         if name is None or name not in (*_READ_IN_FULL, *_FIXTURES, *_ARRANGERS, *_CONVERTERS, "range"):
             if as_decorator(function) and not isinstance(function, Call):
                 is_given_a_value = len(node.args) > 1 or any(keyword.arg == "new" for keyword in node.keywords)
-                return Call(
-                    name or "", keywords={"new": OPAQUE} if is_given_a_value else {}
-                )  # all that matters of them
+                return Call(name or "", keywords={"new": OPAQUE} if is_given_a_value else {})  # all that matters
             return Opaque(may_be_param=not _is_class(function))
         if any(keyword.arg is None for keyword in node.keywords):
             return OPAQUE
@@ -205,9 +205,8 @@ def _call_builtin(name: str, arguments: list[Any], keywords: dict[str, object]) 
 def _known_name(function: object) -> str | None:
     if isinstance(function, Definition):
         # Other projects have helpers of this name; TensorRT-LLM's is the one that writes `name=value`.
-        return (
-            WITH_IDS if function.name == WITH_IDS and re.search(r"""\}=\{|%s=%s|["']=["']""", function.text) else None
-        )
+        is_upstream = function.name == WITH_IDS and re.search(r"""\}=\{|%s=%s|["']=["']""", function.text)
+        return WITH_IDS if is_upstream else None
     if isinstance(function, External):
         return WITH_IDS if function.name.rpartition(".")[2] == WITH_IDS else function.name
     return None

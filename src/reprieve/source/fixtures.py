@@ -25,6 +25,8 @@ _AUTOUSE_WITH_PARAMETERS = re.compile(
 
 
 class Fixture(NamedTuple):
+    """What matters of a fixture for the ids of its tests."""
+
     name: str
     needs: list[str]
     has_parameters: bool
@@ -32,6 +34,8 @@ class Fixture(NamedTuple):
 
 
 class Fixtures:
+    """Finds the fixtures that a test uses, directly or not."""
+
     def __init__(self) -> None:
         self._tables: dict[tuple[Namespace, bool], dict[str, Fixture]] = {}
 
@@ -55,11 +59,8 @@ class Fixtures:
             seen.add(name)
             if not is_new or given.get(name):
                 continue
-            found = [
-                one
-                for scope, table in zip(scopes, tables, strict=True)
-                if (one := table.get(name) or _named(scope, name))
-            ]
+            each = (table.get(name) or _named(scope, name) for scope, table in zip(scopes, tables, strict=True))
+            found = list(filter(None, each))
             if not found and not _PLAIN.fullmatch(name):
                 raise Unknown(f"the fixture {name} is not in this project's source")
             if name not in given and any(one.has_parameters for one in found):

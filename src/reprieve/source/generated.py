@@ -92,13 +92,8 @@ def _is_beside_a_setter(cls: Definition) -> bool:
     """A helper that calls setattr may be given the class by a path that is not followed here."""
     text = cls.home.module.text
     scopes = (cls.home.outer or cls.home).scope, cls.binding["body"]
-    helpers = (
-        one
-        for scope in scopes
-        for name, bindings in scope["names"].items()
-        if not name.startswith("test")
-        for one in bindings
-    )
+    named = [pair for scope in scopes for pair in scope["names"].items()]
+    helpers = (one for name, bindings in named if not name.startswith("test") for one in bindings)
     return any(one["kind"] == "def" and _SETATTR.search(text(one["span"])) for one in helpers)
 
 
@@ -122,13 +117,13 @@ def _may_reach_its_caller(function: object, spelling: str) -> bool:
 
 def _is_assigned_to(cls: Definition) -> bool:
     name = re.escape(cls.name.encode())
-    return (
-        re.search(rb"setattr\(\s*" + name + rb"\b|" + name + rb"\.(?i:test)\w* *=[^=]", cls.home.module.source)
-        is not None
-    )
+    assignment = rb"setattr\(\s*" + name + rb"\b|" + name + rb"\.(?i:test)\w* *=[^=]"
+    return re.search(assignment, cls.home.module.source) is not None
 
 
 class Reach:
+    """What calling one of the project's own functions may run, by following the names that it calls."""
+
     def __init__(self, function: Definition) -> None:
         self.is_complete = True  # False if some callee is out of sight
         self._code: dict[Definition, str] = {}
@@ -141,9 +136,8 @@ class Reach:
     @property
     def makes_no_names(self) -> bool:
         """As a class's decorator, it can only mark the tests that are there."""
-        return (
-            self.is_complete and not self.touches_its_caller and not any(map(_MAKES_NAMES.search, self._code.values()))
-        )
+        makes_names = any(map(_MAKES_NAMES.search, self._code.values()))
+        return self.is_complete and not self.touches_its_caller and not makes_names
 
     def _follow(self, function: Definition) -> None:
         if function in self._code:
@@ -172,9 +166,7 @@ class Reach:
         elif isinstance(callee, External):
             package, dot, _ = callee.name.partition(".")
             self.is_complete &= not dot or package in (*ALWAYS_EXTERNAL, "numpy")
-        elif isinstance(callee, Opaque) and isinstance(
-            node, ast.Name
-        ):  # a method of some constant is no maker of tests
+        elif isinstance(callee, Opaque) and isinstance(node, ast.Name):  # a constant's method makes no tests
             self.is_complete = False
 
 

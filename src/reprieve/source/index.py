@@ -28,6 +28,8 @@ _MOST_SUGGESTIONS = 200  # each is a search through every file's name
 
 
 class SourceIndex:
+    """Answers for any id of a project, reading only the files that the question needs."""
+
     def __init__(self, config: Config, cache: OutlineCache) -> None:
         self._config = config
         self._roots = Roots(config.roots)
@@ -76,12 +78,15 @@ class SourceIndex:
         answer, (file, *names) = self.answer(test), test.split("::")
         if answer.state is not Presence.EXISTS:
             return
+        if answer.level == "parameter":
+            yield test
+            return
         found = False
-        for child in () if answer.level == "parameter" else self._children(file, tuple(names)):
+        for child in self._children(file, tuple(names)):
             for one in self.plain_tests(tidy_id(test + child)):
                 found = True
                 yield one
-        if not found and answer.level in ("function", "parameter"):
+        if not found and answer.level == "function":
             yield test
 
     def _children(self, file: str, names: tuple[str, ...]) -> list[str]:
@@ -143,9 +148,8 @@ class SourceIndex:
                 settings, arguments = self._settings_for(path.parent), self._config.pytest_args
                 self._surroundings[path.parent] = Surroundings(self._program, path.parent, settings, arguments)
             module = self._program.namespace(path)
-            self._files[file] = FileLookup(
-                module, self._surroundings[path.parent], self._fixtures, dialect_of(self._config).is_literal
-            )
+            is_literal = dialect_of(self._config).is_literal
+            self._files[file] = FileLookup(module, self._surroundings[path.parent], self._fixtures, is_literal)
         return self._files[file]
 
     def _settings_for(self, folder: Path) -> PytestSettings:
@@ -192,9 +196,8 @@ class SourceIndex:
         best = None
         self._missing_files += 1
         if self._missing_files <= _MOST_SUGGESTIONS:
-            moved = [
-                name for path in self._by_name.get(file.rpartition("/")[2], ()) for name in self._roots.ids_of(path)
-            ]
+            namesakes = self._by_name.get(file.rpartition("/")[2], ())
+            moved = [name for path in namesakes for name in self._roots.ids_of(path)]
             best = nearest(file, moved, cutoff=0) or nearest(file, self._all_ids)
         return Answer(Presence.MISSING, f"there is no {file} under the root", "file", best)
 
@@ -208,12 +211,8 @@ class SourceIndex:
     @cached_property
     def _all_ids(self) -> list[str]:
         paths = sorted(path for paths in self._by_name.values() for path in paths)
-        return [
-            path.relative_to(root).as_posix()
-            for root in self._config.roots
-            for path in paths
-            if path.is_relative_to(root)
-        ]
+        roots = self._config.roots
+        return [path.relative_to(root).as_posix() for root in roots for path in paths if path.is_relative_to(root)]
 
 
 def _python_files_and_folders(root: Path) -> Iterator[Path]:

@@ -20,6 +20,8 @@ _MULTIPLYING_MARKS = frozenset(f"pytest.mark.{name}" for name in ("anyio", "repe
 
 
 class _Missing(Exception):
+    """Ends a descent at a name that pytest would not collect."""
+
     def __init__(self, answer: Answer) -> None:
         self.answer = answer
 
@@ -34,6 +36,8 @@ class _Step:
 
 
 class FileLookup:
+    """Answers for the ids within one test file."""
+
     def __init__(
         self, module: Namespace, surroundings: Surroundings, fixtures: Fixtures, needs_whole_ids: bool = False
     ) -> None:
@@ -144,13 +148,10 @@ class FileLookup:
             raise Unknown("__test__ decides whether it is a test")
         if ancestry.is_test_case:
             return
+        constructors = [one for cls in ancestry.classes for one in cls.binding["body"]["names"].get("__init__", ())]
         if not self.surroundings.is_test_name("python_classes", "Test", step.name):
             cause = f"{step.name} does not fit pytest's python_classes"
-        elif any(
-            not one.get("conditional")
-            for cls in ancestry.classes
-            for one in cls.binding["body"]["names"].get("__init__", ())
-        ):
+        elif any(not one.get("conditional") for one in constructors):
             cause = f"pytest does not collect {step.name}, because it has an __init__"
         else:
             return
@@ -167,6 +168,8 @@ class FileLookup:
 
 
 class _Function:
+    """Answers for the parameter ids of one test function."""
+
     def __init__(self, file: FileLookup, definition: Definition, names: tuple[str, ...], steps: list[_Step]) -> None:
         self._file = file
         self._definition = definition

@@ -19,6 +19,8 @@ ALWAYS_EXTERNAL = frozenset({*sys.stdlib_module_names, "pytest", "_pytest"})
 
 
 class Module:
+    """One file's source, with its outline."""
+
     def __init__(self, path: Path, source: bytes, scope: Scope) -> None:
         self.path = path
         self.source = source
@@ -39,6 +41,8 @@ class Module:
 
 
 class Modules:
+    """Finds and reads each module once, and remembers those that cannot be read."""
+
     def __init__(self, cache: OutlineCache, search_path: Sequence[Path]) -> None:
         self.troubles: dict[tuple[Path | None, str], ReprieveError] = {}
         self._cache = cache

@@ -67,6 +67,8 @@ class Program:
 
 
 class Namespace:
+    """The names of one module or class body, each worked out when it is first asked for."""
+
     def __init__(self, program: Program, module: Module, scope: Scope, outer: "Namespace | None" = None) -> None:
         self.program = program
         self.module = module

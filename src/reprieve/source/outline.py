@@ -11,6 +11,8 @@ Span = list[int]  # start and end
 
 
 class Binding(TypedDict, total=False):
+    """One statement that gives a name a meaning."""
+
     kind: str  # def, class, import, value or other
     span: Span
     conditional: bool
@@ -25,6 +27,8 @@ class Binding(TypedDict, total=False):
 
 
 class Scope(TypedDict):
+    """The outline of a module or a class body."""
+
     names: dict[str, list[Binding]]
     stars: list[str]
     statements: list[Span]  # import-time code other than definitions and imports
@@ -61,6 +65,8 @@ def outline(source: bytes) -> Scope:
 
 
 class _Outliner:
+    """Builds a Scope from statements."""
+
     def __init__(self, line_starts: list[int]) -> None:
         self._line_starts = line_starts
         self._scope = Scope(names={}, stars=[], statements=[], calls=[], makers=[], touched=[], mentioned=[])

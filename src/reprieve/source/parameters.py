@@ -41,7 +41,8 @@ class Axis:
             return _given_id(case.keywords["id"])
         if isinstance(case, Opaque) and case.may_be_param:
             return ANY
-        values = case.arguments if isinstance(case, Call) and is_param else (case,) if self._is_single else case
+        plain = (case,) if self._is_single else case
+        values = case.arguments if isinstance(case, Call) and is_param else plain
         if mark.function == WITH_IDS:
             return self._named_id(case if isinstance(case, list | tuple) else values)
         ids = mark.argument(3, "ids")

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Opaque:
+    """A value of which nothing is known."""
+
     may_be_param: bool = True  # whether it could be a pytest.param, which brings an id of its own
 
 
@@ -28,6 +30,8 @@ class External:
 
 @dataclass(frozen=True)
 class ModuleRef:
+    """A module or package of the project, as a value."""
+
     path: Path
 
 
@@ -62,6 +66,8 @@ class Call:
 
 @dataclass(frozen=True, eq=False)
 class Lambda:
+    """A lambda of one argument, such as `ids=` takes."""
+
     apply: Callable[[object], object]
 
 

@@ -12,6 +12,8 @@ _STAGE = re.compile(r"[A-Z][\w+\[\]]*(?:-[\w+\[\]]+)+")
 
 
 class JunitNames:
+    """Finds the test file behind a class name, by the checkout if it can and by convention if not."""
+
     def __init__(self, roots: Roots, project: Path, stage: str | None) -> None:
         self._roots = roots
         self._homes = list(dict.fromkeys((*roots.folders, project)))
@@ -70,11 +72,10 @@ def _by_file(parts: list[str], file: str | None) -> tuple[str, int] | None:
 
 def _by_convention(parts: list[str], is_pytest: bool) -> tuple[str, int] | None:
     """Without a checkout: the module is the last part that is named like a test file, or else not like a class."""
-    ends = [
-        end for end, part in enumerate(parts, 1) if part.startswith("test_") or (is_pytest and part.endswith("_test"))
-    ]
+    numbered = list(enumerate(parts, 1))
+    ends = [end for end, part in numbered if part.startswith("test_") or (is_pytest and part.endswith("_test"))]
     if is_pytest and not ends:
-        ends = [end for end, part in enumerate(parts, 1) if not part[:1].isupper()]
+        ends = [end for end, part in numbered if not part[:1].isupper()]
     if not ends or not all(parts) or not (is_pytest or all(map(str.isidentifier, parts))):
         return None
     if not is_pytest and not all(part.startswith("Test") for part in parts[ends[-1] :] or [""]):

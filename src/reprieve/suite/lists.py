@@ -17,6 +17,8 @@ DEFAULT_TEST_DB = "test-db"
 
 @dataclass
 class Lists:
+    """The entries of every test list, and what could not be read."""
+
     # A text list, or one block of a test-db file.
     groups: list[tuple[Path, list[Entry]]] = field(default_factory=list)
     bad_lines: list[BadLine] = field(default_factory=list)

@@ -12,11 +12,15 @@ _PLACES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS", ".gitlab/CODEO
 
 
 class Owners:
+    """The rules of a repository's CODEOWNERS file."""
+
     def __init__(self, top: Path) -> None:
         self._top = top.resolve()
         self._rules: list[tuple[str, GitIgnoreSpec, str | None]] = []
         path = next((top / name for name in _PLACES if (top / name).is_file()), None)
-        for line in TextFile.read(path).lines if path else ():
+        if path is None:
+            return
+        for line in TextFile.read(path).lines:
             words = re.findall(r"(?:\\.|\S)+", re.split(r"(?:^|\s)#", line)[0])
             if words and not words[0].startswith(("[", "^[", "!")):  # GitLab's section headings
                 with suppress(ValueError):  # forges pass over a bad pattern too
@@ -29,9 +33,8 @@ class Owners:
         name = file.resolve().relative_to(self._top).as_posix()
         for pattern, spec, owner in reversed(self._rules):
             # Unlike in .gitignore, `docs/*` does not reach into the folders below.
-            is_too_deep = (
-                pattern.endswith("/*") and "**" not in pattern and name.count("/") > pattern.lstrip("/").count("/")
-            )
+            is_flat = pattern.endswith("/*") and "**" not in pattern
+            is_too_deep = is_flat and name.count("/") > pattern.lstrip("/").count("/")
             if spec.match_file(name) and not is_too_deep:
                 return owner
         return None

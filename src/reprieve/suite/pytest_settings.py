@@ -15,6 +15,8 @@ _FILES = (*_OWN_FILES, "pyproject.toml", "tox.ini", "setup.cfg")  # in pytest's 
 
 
 class PytestSettings(NamedTuple):
+    """The values in one of pytest's settings files, and the folder that it is in."""
+
     folder: Path
     values: dict[str, Any]
 

@@ -8,6 +8,8 @@ from reprieve.waivers.ids import file_of, tidy_id
 
 
 class Roots:
+    """The folders that test ids start from, in order of preference."""
+
     def __init__(self, folders: Sequence[Path]) -> None:
         self.folders = tuple(folders)
 

@@ -23,7 +23,9 @@ _BLOCK_KEYS = ("condition", "tests")
 
 
 @dataclass
-class Block:
+class ListBlock:
+    """The entries that a list has where one condition is met."""
+
     list_name: str
     condition: Node | None
     entries: list[Entry]
@@ -31,8 +33,10 @@ class Block:
 
 @dataclass
 class TestDbFile:
+    """The blocks of one file, and the lines that could not be read."""
+
     path: Path
-    blocks: list[Block] = field(default_factory=list)
+    blocks: list[ListBlock] = field(default_factory=list)
     bad_lines: list[BadLine] = field(default_factory=list)
 
     def complain(self, node: Node, message: str) -> None:
@@ -56,7 +60,7 @@ def read_test_db(path: Path) -> TestDbFile:
     return file
 
 
-def _read_block(file: TestDbFile, name: str, block: Node) -> Block | None:
+def _read_block(file: TestDbFile, name: str, block: Node) -> ListBlock | None:
     if not isinstance(block.value, dict):
         file.complain(block, "a block must have `condition` and `tests`")
         return None
@@ -67,7 +71,7 @@ def _read_block(file: TestDbFile, name: str, block: Node) -> Block | None:
     if tests.value != "" and not isinstance(tests.value, list):
         file.complain(tests, "`tests` must be a list, with a - before each entry")
     nodes = tests.value if isinstance(tests.value, list) else []
-    return Block(name, block.value.get("condition"), list(filter(None, map(_read_entry, repeat(file), nodes))))
+    return ListBlock(name, block.value.get("condition"), list(filter(None, map(_read_entry, repeat(file), nodes))))
 
 
 def _read_entry(file: TestDbFile, node: Node) -> Entry | None:

@@ -20,6 +20,8 @@ _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "
 
 @dataclass(slots=True)
 class Node:
+    """A YAML value, with the line that it begins on."""
+
     value: "str | list[Node] | dict[str, Node]"  # scalars stay text
     line: int
     size: int = 1  # with aliases written out
@@ -61,6 +63,8 @@ def _plain(node: Node) -> Any:
 
 
 class _TreeBuilder:
+    """Builds Nodes from the parser's events, without recursion."""
+
     def __init__(self, path: Path) -> None:
         self.root: Node | None = None
         self._path = path
@@ -105,9 +109,8 @@ class _TreeBuilder:
 
     def _aliased(self, event: Any) -> Node:
         if event.anchor not in self._anchors:
-            raise self._error(
-                f"the alias *{event.anchor} names no finished anchor (quote a text that starts with *)", event
-            )
+            message = f"the alias *{event.anchor} names no finished anchor (quote a text that starts with *)"
+            raise self._error(message, event)
         node = self._anchors[event.anchor]
         self._from_aliases += node.size
         if self._from_aliases > MAX_NODES_FROM_ALIASES:

@@ -75,7 +75,9 @@ def _last(expressions: list[str]) -> str | None:
 
 def other_options(entry: Entry) -> tuple[str, ...]:
     """The entry's options that select nothing, such as -s or --runslow, with their values."""
-    found, words = [], iter(WORD.findall(entry.test)[1:] if entry.selection else ())
+    if not entry.selection:
+        return ()
+    found, words = [], iter(WORD.findall(entry.test)[1:])
     for word in words:
         option, value = _split_option(word) if word.startswith("-") else ("", None)
         if option in OPTIONS_WITH_VALUE:

@@ -24,6 +24,8 @@ _USUAL_PATTERNS = {
 
 
 class Bugs:
+    """Finds the bugs that a text or a line names, by the project's patterns and the usual ones."""
+
     def __init__(self, patterns: Mapping[str, str], own_repository: str | None = None) -> None:
         ordered = [*patterns.items(), *_USUAL_PATTERNS.items()]
         self._patterns = [(re.compile(pattern), identity) for pattern, identity in ordered]

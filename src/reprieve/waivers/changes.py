@@ -10,7 +10,9 @@ from reprieve.waivers.entry import Entry
 from reprieve.waivers.overlap import Containment
 
 
-class Kind(StrEnum):
+class ChangeKind(StrEnum):
+    """What was done to a line, in the order in which changes are shown."""
+
     ADDED = "added"
     REMOVED = "removed"
     NARROWED = "narrowed"
@@ -21,38 +23,40 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class LineChange:
-    kind: Kind
+    """One change to the list, with the lines before and after it."""
+
+    kind: ChangeKind
     before: tuple[Entry, ...] = ()
     after: tuple[Entry, ...] = ()
 
     @property
     def subject(self) -> Entry:
         """The one line that the change is about: the widest."""
-        return self.before[0] if self.kind in (Kind.REMOVED, Kind.NARROWED) else self.after[0]
+        return self.before[0] if self.kind in (ChangeKind.REMOVED, ChangeKind.NARROWED) else self.after[0]
 
 
 def changes(before: list[Entry], after: list[Entry], bugs: Bugs, dialect: Dialect, groups: Groups) -> list[LineChange]:
     old, new = _in_effect(before), _in_effect(after)
-    found = [
-        LineChange(
-            Kind.CHANGED if set(bugs.of(old[key])) == set(bugs.of(entry)) else Kind.RELINKED, (old[key],), (entry,)
-        )
-        for key, entry in new.items()
-        if key in old and terms(old[key]) != terms(entry)
-    ]
+    found = []
+    for key, entry in new.items():
+        if key in old and terms(old[key]) != terms(entry):
+            kind = ChangeKind.CHANGED if set(bugs.of(old[key])) == set(bugs.of(entry)) else ChangeKind.RELINKED
+            found.append(LineChange(kind, (old[key],), (entry,)))
     removed = [entry for key, entry in old.items() if key not in new]
     added = [entry for key, entry in new.items() if key not in old]
     narrowed, removed, added = _pair(removed, added, dialect, groups)
     widened, added, removed = _pair(added, removed, dialect, groups)
-    found += [LineChange(Kind.NARROWED, (wide,), parts) for wide, parts in narrowed.items()]
-    found += [LineChange(Kind.WIDENED, parts, (wide,)) for wide, parts in widened.items()]
+    found += [LineChange(ChangeKind.NARROWED, (wide,), parts) for wide, parts in narrowed.items()]
+    found += [LineChange(ChangeKind.WIDENED, parts, (wide,)) for wide, parts in widened.items()]
     # A line can change its reach and its bug at once, and a reviewer needs to see both.
     pairs = [(wide, part) for wide, parts in narrowed.items() for part in parts]
     pairs += [(part, wide) for wide, parts in widened.items() for part in parts]
-    found += [LineChange(Kind.RELINKED, (was,), (now,)) for was, now in pairs if set(bugs.of(was)) != set(bugs.of(now))]
-    found += [LineChange(Kind.REMOVED, before=(entry,)) for entry in removed]
-    found += [LineChange(Kind.ADDED, after=(entry,)) for entry in added]
-    kinds = list(Kind)
+    for was, now in pairs:
+        if set(bugs.of(was)) != set(bugs.of(now)):
+            found.append(LineChange(ChangeKind.RELINKED, (was,), (now,)))
+    found += [LineChange(ChangeKind.REMOVED, before=(entry,)) for entry in removed]
+    found += [LineChange(ChangeKind.ADDED, after=(entry,)) for entry in added]
+    kinds = list(ChangeKind)
     return sorted(found, key=lambda change: (kinds.index(change.kind), change.subject.name))
 
 

@@ -14,6 +14,8 @@ from reprieve.waivers.grammar import CONFLICT_MARKERS, parse_line
 
 
 class BadLine(NamedTuple):
+    """A line that could not be read, and why."""
+
     path: Path
     line: int
     message: str
@@ -38,9 +40,8 @@ class Document:
             try:
                 entry = parse_line(text, number)
                 if entry and needs_action and not entry.action:
-                    left_over = (
-                        ", not a test list's TIMEOUT or ISOLATION" if entry.timeout_minutes or entry.isolation else ""
-                    )
+                    has_marker = entry.timeout_minutes or entry.isolation
+                    left_over = ", not a test list's TIMEOUT or ISOLATION" if has_marker else ""
                     raise UnreadableLine(f"expected SKIP or XFAIL after the test{left_over}")
             except UnreadableLine as error:
                 self.bad_lines.append(BadLine(self.path, number, str(error)))

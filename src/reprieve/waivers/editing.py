@@ -68,9 +68,8 @@ class Edit:
         return self.document.file.splice(self._replaced, self._insertions())
 
     def diff(self) -> list[str]:
-        return [f"- {self.document.text_of(entry).strip()}" for entry in self.removed] + [
-            f"+ {render_line(entry)}" for entry in self.added
-        ]
+        removed = [f"- {self.document.text_of(entry).strip()}" for entry in self.removed]
+        return removed + [f"+ {render_line(entry)}" for entry in self.added]
 
     @cached_property
     def _sort_keys(self) -> list[bytes]:

@@ -29,6 +29,8 @@ class Selection(NamedTuple):
 
 
 class Entry(NamedTuple):
+    """A waiver or a test list's entry: which tests, on which platform, and on what terms."""
+
     test: str
     action: str | None = None
     reason: str | None = None

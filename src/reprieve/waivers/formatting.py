@@ -80,11 +80,8 @@ def tidied(document: Document) -> list[str]:
         text = lines[entry.line - 1]
         # Writing a line anew would tidy its id's path, move its markers or drop its stray bytes.
         name_is_as_typed = text.split()[: len(entry.name.split())] == entry.name.split()
-        if (
-            name_is_as_typed
-            and not entry.list_marker_comes_first
-            and "\ufffd" not in f"{entry.reason}{entry.comment}{entry.ignored_text}"
-        ):
+        has_stray_bytes = "\ufffd" in f"{entry.reason}{entry.comment}{entry.ignored_text}"
+        if name_is_as_typed and not entry.list_marker_comes_first and not has_stray_bytes:
             with suppress(ReprieveError):
                 lines[entry.line - 1] = render_line(entry)
     return lines

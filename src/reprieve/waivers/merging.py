@@ -24,6 +24,8 @@ _END: Anchor = (("", ""), 1)
 
 @dataclass(frozen=True)
 class Conflict:
+    """Lines that the two sides changed in ways that cannot both hold."""
+
     name: str
     cause: str
     base: list[str]
@@ -35,7 +37,9 @@ class Conflict:
         return ["<<<<<<< ours", *self.ours, "=======", *self.theirs, ">>>>>>> theirs"]
 
 
-class _Side:
+class _MergeSide:
+    """One of the three lists, indexed by entry."""
+
     def __init__(self, document: Document) -> None:
         self.document = document
         self.by_key: dict[Key, list[Entry]] = {}
@@ -60,13 +64,15 @@ class _Side:
 
 
 class Merge:
+    """Merges when it is made: `data` is the resulting file, with its `conflicts` marked."""
+
     def __init__(
         self, base: Document, ours: Document, theirs: Document, bugs: Bugs, dialect: Dialect, groups: Groups
     ) -> None:
         ours.refuse_conflicts()
         theirs.refuse_conflicts()
         self.conflicts: list[Conflict] = []
-        self._base, self._ours, self._theirs = _Side(base), _Side(ours), _Side(theirs)
+        self._base, self._ours, self._theirs = _MergeSide(base), _MergeSide(ours), _MergeSide(theirs)
         self._bugs = bugs
         self._edit = Edit(ours)
         self._new: dict[Key, list[str]] = {}  # lines for keys that our file lacks
@@ -118,17 +124,13 @@ class Merge:
 
     def _merge_narrowings(self, dialect: Dialect, groups: Groups) -> set[Key]:
         """Where both sides replaced one wide line in different ways, their union would revive what each freed."""
-        gone = [
-            lines[-1]
-            for key, lines in self._base.by_key.items()
-            if not self._ours.meaning(key) + self._theirs.meaning(key)
-        ]
+        kept = self._ours.by_key.keys() | self._theirs.by_key.keys()
+        gone = [lines[-1] for key, lines in self._base.by_key.items() if key not in kept]
         containment = Containment(gone, dialect, groups)
         heirs: dict[Entry, tuple[set[Key], set[Key]]] = {}
         for index, side in enumerate((self._ours, self._theirs)):
             for key, lines in side.by_key.items():
-                wider = containment.around(lines[-1]) if key not in self._base.by_key else []
-                if wider:
+                if key not in self._base.by_key and (wider := containment.around(lines[-1])):
                     heirs.setdefault(wider[0], (set(), set()))[index].add(key)
         settled: set[Key] = set()
         for wide, (ours, theirs) in heirs.items():
@@ -178,17 +180,18 @@ class Merge:
         known = {line.strip() for side in (self._base, self._ours) for line in side.document.file.lines}
         for anchor in self._theirs.texts:
             if anchor not in self._ours.texts and anchor[0] not in self._new:
-                strays = [
-                    line for line in _words(self._theirs.text(anchor)) if line not in known and not is_comment(line)
-                ]
+                written = _words(self._theirs.text(anchor))
+                strays = [line for line in written if line not in known and not is_comment(line)]
                 self._edit.insert(len(self._ours.document.file.lines), strays)
 
     def _add_new_lines(self, dialect: Dialect, groups: Groups) -> None:
         """In byte order, except where order decides a winner: there they keep the order that they had."""
+        if not self._new:
+            return
         entries = {entry.line: entry for entry in self._theirs.document.entries}
         earlier: dict[Key, list[Key]] = {}
         later: dict[Key, list[Key]] = {}
-        for first, second in rivals(list(entries.values()), dialect, groups) if self._new else ():
+        for first, second in rivals(list(entries.values()), dialect, groups):
             earlier.setdefault(entries[second].key, []).append(entries[first].key)
             later.setdefault(entries[first].key, []).append(entries[second].key)
         sorted_as: dict[Key, str] = {}

@@ -74,19 +74,19 @@ def _read_plain(text: str) -> dict[str, Any]:
 
 def _possible_id_ends(text: str, bracket: int, word_end: int) -> list[int]:
     """Where an id may end, likeliest first: parameters can hold anything, brackets included."""
+    first = []
     if text[word_end - 1] == "]" and text.count("[", bracket, word_end) <= text.count("]", bracket, word_end):
         first = [word_end]
         if text.find("]", word_end) < 0:
             return first
-    else:
-        first = []
     ends = [bracket + found.end() for found in islice(re.finditer(r"\](?![^\s#])", text[bracket:]), _MAX_ID_ENDS)]
     balanced = [end for end in ends if text.count("[", bracket, end) <= text.count("]", bracket, end)]
     # An open bracket in the id must not swallow the action and run on into a comment.
     if balanced and not _MARKER.match(text[balanced[0] :].lstrip()):
         first += [end for end in ends if end < balanced[0] and _MARKER.match(text[end:].lstrip())]
-    last = [word_end] if "]" in text[bracket:word_end] else []
-    return list(dict.fromkeys(first + balanced[:1] + ends + last))
+    if "]" in text[bracket:word_end]:
+        ends.append(word_end)
+    return list(dict.fromkeys(first + balanced[:1] + ends))
 
 
 def _read_up_to(text: str, end: int) -> dict[str, Any]:

@@ -15,12 +15,12 @@ _FROM_A_PROXY = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip"
 
 
 class Access:
+    """The checks that stand before the routes. `address` is the one that the server listens on."""
+
     def __init__(self, address: str, *, is_public: bool) -> None:
-        """`address` is the one that the server listens on."""
         self._is_public = is_public
-        self._upload_token, self._read_token = (
-            os.environ.get(name, "").strip() for name in (TOKEN_VARIABLE, READ_VARIABLE)
-        )
+        self._upload_token = os.environ.get(TOKEN_VARIABLE, "").strip()
+        self._read_token = os.environ.get(READ_VARIABLE, "").strip()
         self._is_open_here = _is_loopback(address) and not self._read_token
 
     @property
@@ -33,11 +33,9 @@ class Access:
         if self._is_public or (self._is_open_here and is_local):
             return
         if not any(_is_token(_token_of(request), one) for one in (self._read_token, self._upload_token)):
-            cause = (
-                "reading needs a token: give it as the password, or as a bearer token"
-                if self._read_token or self._upload_token
-                else f"reading from elsewhere is off until the server has {READ_VARIABLE} or --public"
-            )
+            cause = f"reading from elsewhere is off until the server has {READ_VARIABLE} or --public"
+            if self._read_token or self._upload_token:
+                cause = "reading needs a token: give it as the password, or as a bearer token"
             raise HTTPException(401, cause, {"WWW-Authenticate": 'Basic realm="Reprieve", charset="UTF-8"'})
 
     async def to_upload(self, request: Request) -> None:

@@ -20,6 +20,8 @@ PREFIX = "/api/v1"
 
 @dataclass(frozen=True)
 class ApiError:
+    """Why a request was refused."""
+
     detail: str
 
 

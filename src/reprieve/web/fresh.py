@@ -9,8 +9,9 @@ T = TypeVar("T")
 
 
 class BackgroundCache(Generic[T]):
+    """Holds one value. A request waits `patience` seconds for a new one, and then takes the last."""
+
     def __init__(self, patience: float, first: T | None = None) -> None:
-        """A request waits `patience` seconds for a new value, and then takes the last."""
         self._patience = patience
         self._last = first
         self._lock = threading.Lock()

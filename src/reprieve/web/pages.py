@@ -32,9 +32,8 @@ def page_routes(site: Site) -> APIRouter:
         now = site.now()
         found = search.among(rows := now.rows)
         values = {"choices": {facet: tally(rows, facet) for facet in FACETS}, "found": len(found), "total": len(rows)}
-        return show(
-            request, "waivers.html", now=now, page=paging.cut(found), paging=paging, search=vars(search), counts=values
-        )
+        cut = paging.cut(found)
+        return show(request, "waivers.html", now=now, page=cut, paging=paging, search=vars(search), counts=values)
 
     @router.get("/waivers.csv")
     def export(search: Search) -> Response:

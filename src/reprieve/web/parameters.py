@@ -24,12 +24,16 @@ _Value = Annotated[str, Query(max_length=2000)]
 
 @dataclass(frozen=True)
 class Page(Generic[T]):
+    """One part of a long list."""
+
     items: list[T]
     next: int | None  # the offset of the next page
 
 
 @dataclass(frozen=True)
 class _Paging:
+    """Which part of a long list is wanted."""
+
     offset: Annotated[int, Query(ge=0, le=1_000_000)] = 0
     limit: Annotated[int, Query(ge=1, le=1000)] = 100
 
@@ -44,6 +48,8 @@ class _Paging:
 
 @dataclass(frozen=True)
 class _Search:
+    """The filters and the order of the list of waivers."""
+
     q: Words = ""
     state: Readiness | Literal[""] = ""
     owner: _Value = ""

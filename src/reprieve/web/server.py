@@ -30,9 +30,9 @@ def serve(config: Config, host: str, port: int, *, is_public: bool) -> None:
         own_url = f"http://{f'[{address}]' if ':' in address else address}:{port}"
         given = config.serve
         access = Access(address, is_public=is_public or given.public)
-        bot = (
-            stack.enter_context(running_bot(config, given._replace(url=given.url or own_url))) if config.forge else None
-        )
+        bot = None
+        if config.forge:
+            bot = stack.enter_context(running_bot(config, given._replace(url=given.url or own_url)))
         site = stack.enter_context(closing(Site(config, bot)))
         secret = os.environ.get(SECRET_VARIABLE, "")
         if not access.can_be_read:
@@ -41,10 +41,8 @@ def serve(config: Config, host: str, port: int, *, is_public: bool) -> None:
             log.warning(f"{SECRET_VARIABLE} is not set, so every webhook is refused")
         if bot is None:
             log.info("the settings have no [forge], so there are pages and no bot")
-        settings = uvicorn.Config(
-            make_app(site, access, bot, secret), log_config=None, access_log=False, timeout_graceful_shutdown=10
-        )
-        server = uvicorn.Server(settings)
+        app = make_app(site, access, bot, secret)
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=10))
         # uvicorn raises the signal again when it has stopped, and the workers still have to.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
@@ -54,10 +52,9 @@ def serve(config: Config, host: str, port: int, *, is_public: bool) -> None:
 
 
 def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
-        )
+        listener = socket.create_server((host, port), family=family, backlog=1024)
     except OSError as error:
         raise ReprieveError(f"cannot listen on {host}:{port}: {error.strerror}") from None
     # asyncio sets this only on sockets of its own making, and without it an answer can wait 40 ms.
@@ -65,7 +62,9 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-class _AsJson(logging.Formatter):
+class _JsonFormatter(logging.Formatter):
+    """Writes each record of the server's log as one line of JSON."""
+
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         line = {"time": time, "level": record.levelname.lower(), "message": record.getMessage()}
@@ -77,6 +76,6 @@ class _AsJson(logging.Formatter):
 
 def _log_as_json() -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_AsJson())
+    handler.setFormatter(_JsonFormatter())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("reprieve").setLevel(logging.INFO)

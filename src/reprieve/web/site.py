@@ -31,6 +31,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Snapshot:
+    """The project and its figures, as one request sees them."""
+
     project: Project
     board: Board
     bugs: BugStates
@@ -46,6 +48,8 @@ class Snapshot:
 
 
 class Site:
+    """The one source of data for every route, with its caches."""
+
     def __init__(self, config: Config, bot: Bot | None) -> None:
         self.name = bot.forge.repository if bot else Project(config, config.folder).name
         self._config = config
@@ -99,7 +103,9 @@ class Site:
     def log(self, number: int, stage: str, end: int | None) -> pipelines.LogPart:
         with self.database() as database:
             path = _known(pipelines.log_path(database, number, stage), f"pipeline {number} has no such log")
-        homes = [self._config.folder, *([self._bot.mirror.work] if self._bot else [])]
+        homes = [self._config.folder]
+        if self._bot:
+            homes.append(self._bot.mirror.work)
         return _known(pipelines.read_log_part(path, homes, end), "that log is gone, or is not in this server's folders")
 
     def _keyed_project(self) -> tuple[object, Project]:

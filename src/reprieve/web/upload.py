@@ -25,6 +25,8 @@ _BODY = {"required": True, "content": {"application/octet-stream": {"schema": {"
 
 @dataclass(frozen=True)
 class Upload:
+    """What the sender says about a report, in the query."""
+
     name: Annotated[str, Query(min_length=1, max_length=200, description="The file's name")] = "upload"
     commit: _Text = None
     branch: _Text = None
@@ -78,6 +80,5 @@ def _store(site: Site, path: Path, origin: Origin, given: Upload) -> IngestedRep
         except ReprieveError as error:
             if error.path != path:
                 raise
-            raise HTTPException(
-                400, printable((f"line {error.line}: " if error.line else "") + error.message)
-            ) from None
+            where = f"line {error.line}: " if error.line else ""
+            raise HTTPException(400, printable(where + error.message)) from None

@@ -30,9 +30,8 @@ def webhook_routes(bot: Bot | None, secret: str) -> APIRouter:
             raise HTTPException(401, f"every webhook is refused until the server has {SECRET_VARIABLE}")
         await receive(request, file := io.BytesIO(), MAX_BODY_BYTES, "a webhook can have at most 5 MB")
         body = file.getvalue()
-        expected = (
-            b"sha256=" + hmac.new(secret.encode(errors="surrogateescape"), body, hashlib.sha256).hexdigest().encode()
-        )
+        signature = hmac.new(secret.encode(errors="surrogateescape"), body, hashlib.sha256).hexdigest()
+        expected = f"sha256={signature}".encode()
         if not hmac.compare_digest(expected, request.headers.get("x-hub-signature-256", "").encode()):
             raise HTTPException(401, "X-Hub-Signature-256 is missing or wrong")
         payload = _parse(body)

@@ -27,11 +27,13 @@ _SECONDS_TO_READ, _SECONDS_TO_STOP = 600, 120
 _SECONDS_BETWEEN_LOOKS = 0.2
 
 
-class Stopped(Exception):
+class ServerStopping(Exception):
     """The server is shutting down."""
 
 
-class Launcher:
+class JobLauncher:
+    """Runs each job in a process of its own, and stops it when it is no longer wanted."""
+
     def __init__(self, config: Config, mirror: Mirror, stop: threading.Event) -> None:
         self._config = config
         self._mirror = mirror
@@ -73,7 +75,8 @@ class Launcher:
             end = time.monotonic() + (_SECONDS_TO_READ if kind in ONLY_READING else float("inf"))
             last, was_stopped = None, False
             while not has_ended(process, _SECONDS_BETWEEN_LOOKS):
-                if was_stopped := self._stop.is_set() or time.monotonic() > end or not is_wanted():
+                was_stopped = self._stop.is_set() or time.monotonic() > end or not is_wanted()
+                if was_stopped:
                     process.send_signal(signal.SIGTERM)
                     if not has_ended(process, _SECONDS_TO_STOP):
                         process.kill()
@@ -82,7 +85,7 @@ class Launcher:
                     on_progress(last := progress)
         if was_stopped:
             if self._stop.is_set():
-                raise Stopped
+                raise ServerStopping
             return {"error": "it was stopped, or ran out of time"}
         if (result := _read(logs / RESULT_FILE)) is None:
             raise ReprieveError(f"the job died (exit code {process.returncode}); see {logs.name}/job.log on the server")

@@ -13,6 +13,8 @@ PROGRESS_FILE, RESULT_FILE = "progress.json", "result.json"  # each holds a JobR
 
 @dataclass(frozen=True)
 class JobOrder:
+    """All that a job is told, as one line of JSON. An older server may have sent it."""
+
     kind: str  # a Verb
     lane: str
     commit: str

@@ -42,7 +42,7 @@ def pull_request_pipeline(project: Project, order: JobOrder) -> JobReport:
         holds_many_gpus=None if order.detail["many_gpus"] else f"it needs the label {FULL_LABEL}",
         blocks_unrun=project.config.bot.unrun == "block",
     )
-    return _describe(run_pipeline(project, request, _Progress(order)), order)
+    return _describe(run_pipeline(project, request, _ProgressWriter(order)), order)
 
 
 def post_merge_pipeline(project: Project, order: JobOrder) -> JobReport:
@@ -50,7 +50,7 @@ def post_merge_pipeline(project: Project, order: JobOrder) -> JobReport:
     flags = Flags(reuse_test=order.pipeline)
     asked = planning.PlanRequest(flags, after_merge=True, build_number=order.detail["build_number"])
     request = RunRequest(asked, output=Path(order.logs), number=order.pipeline)
-    pipeline = run_pipeline(project, request, _Progress(order))
+    pipeline = run_pipeline(project, request, _ProgressWriter(order))
     result = _describe(pipeline, order)
     if not project.config.bot.auto_waive or pipeline.is_interrupted:
         return result
@@ -73,7 +73,7 @@ def scheduled_sweep(project: Project, order: JobOrder) -> JobReport:
     request = sweep.SweepRequest(project.config.sweep.budget, TrialOptions(diagnose=False))
     with open_forge(project.config) as forge, open_site(project, order.detail["platform"] or None, None) as site:
         folder = Path(tempfile.mkdtemp(dir=order.logs))
-        follow = partial(Follower, observer=_Progress(order), streams=False)
+        follow = partial(Follower, observer=_ProgressWriter(order), streams=False)
         for build in run_builds(project, site.runner, folder, follow, may_reuse=True):
             if build.problem:
                 raise ReprieveError(f"the build {build.name} did not pass: {build.problem}")
@@ -84,13 +84,12 @@ def scheduled_sweep(project: Project, order: JobOrder) -> JobReport:
 
 def _is_needless(project: Project, pipeline: Pipeline, line: Entry) -> bool:
     """Whether its test has really passed, or is gone. A stage that did not run says nothing."""
-    outcomes = {
-        outcome
-        for one in pipeline.stages
-        if one.planned.stage.may_be_on(line.platform, project.config.platforms)
-        for test, (outcome, _, _) in one.outcomes(pipeline.id).items()
-        if holds(line.test, without_variant(test))
-    } - {Outcome.SKIPPED}
+    outcomes: set[str] = set()
+    for stage in pipeline.stages:
+        if stage.planned.stage.may_be_on(line.platform, project.config.platforms):
+            ran = stage.outcomes(pipeline.id).items()
+            outcomes.update(outcome for test, (outcome, _, _) in ran if holds(line.test, without_variant(test)))
+    outcomes.discard(Outcome.SKIPPED)
     return outcomes <= PASSES if outcomes else project.index.answer(line.test).state is answers.Presence.MISSING
 
 
@@ -99,13 +98,13 @@ def _pull_request(proposed: ProposedEdit | None) -> JobReport:
 
 
 def _describe(pipeline: Pipeline, order: JobOrder) -> JobReport:
+    # A run that tested little because little had changed cannot vouch for a later commit.
     is_whole = pipeline.is_complete and not pipeline.plan.is_list_only and pipeline.has_stages
     failed = [one.name for one in pipeline.stages if one.state is StageState.FAILED]
     return {
         "verdict": pipeline.verdict,
         "summary": wording.verdict_line(pipeline),
         "complete": pipeline.is_complete,
-        # A run that tested little because little had changed cannot vouch for a later commit.
         "is_full_pass": is_whole,
         "cancels_a_pass": any(name in pipeline.missing for name in failed),
         "headline": markdown.headline(pipeline),
@@ -114,7 +113,9 @@ def _describe(pipeline: Pipeline, order: JobOrder) -> JobReport:
     }
 
 
-class _Progress:
+class _ProgressWriter:
+    """Passes a pipeline's news to the server's progress file and to the job's log."""
+
     def __init__(self, order: JobOrder) -> None:
         self._path = Path(order.logs, PROGRESS_FILE)
         self._lines: list[str] = []

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from reprieve.check.problems import Problem
 from reprieve.check.review import description, policies
-from reprieve.check.review.related import Related, Reviewer, related_changes, suggest_reviewers
+from reprieve.check.review.related import RelatedCommit, Reviewer, related_changes, suggest_reviewers
 from reprieve.edits.compare import diff, list_at
 from reprieve.git import ask_git
-from reprieve.git.log import read_log
+from reprieve.git.log import LogEntry, read_log
 from reprieve.git.revisions import Repository
 from reprieve.markdown import bullets, code, fenced, text
 from reprieve.project import Project
@@ -31,9 +31,11 @@ class PullText:
 
 @dataclass
 class Review:
+    """What `review` found out about a change."""
+
     changes: list[LineChange]
     problems: list[Problem]
-    related: list[Related]
+    related: list[RelatedCommit]
     reviewers: list[Reviewer]
     notes: list[str] = field(default_factory=list)
 
@@ -55,37 +57,26 @@ def review(project: Project, base: str, proposal: PullText) -> Review:
     problems += policies.title_problems(proposal.title, proposal.labels, policy)
     problems += description.description_problems(proposal.body, policy)
     problems += description.misquoted(proposal.body or "", before, after, project.bugs)
-    problems += policies.sign_off_problems(commits) if policy.sign_off else ()
+    if policy.sign_off:
+        problems += policies.sign_off_problems(commits)
 
     related = related_changes(project, repository, tip, changes)
-    notes = ["This clone is shallow, so earlier changes may be missing."] if repository.is_shallow else []
-    return Review(
-        changes,
-        problems,
-        related,
-        suggest_reviewers(related, commits, ask_git(repository.top, "config", "user.email")),
-        notes,
-    )
+    reviewers = suggest_reviewers(related, commits, ask_git(repository.top, "config", "user.email"))
+    result = Review(changes, problems, related, reviewers)
+    if repository.is_shallow:
+        result.notes.append("This clone is shallow, so earlier changes may be missing.")
+    return result
 
 
 def as_markdown(review: Review) -> str:
     """Fit to be a comment on a pull request."""
+    reviewers = [f"{code(one.name)} ({counted(one.changes, 'change')})" for one in review.reviewers]
     sections = [
         ["## Waiver review", "", _headline(review)],
         _section("Problems", [_problem(problem) for problem in review.problems]),
         *_changes(review.changes),
-        _section(
-            "Related changes",
-            [
-                f"{one.commit.sha[:10]} {code(one.commit.subject)} by {code(one.commit.author)}"
-                f" on {one.commit.day}: {text(one.why)}"
-                for one in review.related
-            ],
-        ),
-        _section(
-            "Suggested reviewers",
-            [f"{code(one.name)} ({counted(one.changes, 'change')})" for one in review.reviewers],
-        ),
+        _section("Related changes", [_related(one.commit, one.why) for one in review.related]),
+        _section("Suggested reviewers", reviewers),
         review.notes,
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
@@ -108,13 +99,15 @@ def _problem(problem: Problem) -> str:
     return f"**{problem.severity}** in {text(problem.file)}{line}: {code(problem.message)} ({problem.rule})"
 
 
+def _related(commit: LogEntry, why: str) -> str:
+    return f"{commit.sha[:10]} {code(commit.subject)} by {code(commit.author)} on {commit.day}: {text(why)}"
+
+
 def _changes(changes: list[LineChange]) -> Iterator[list[str]]:
-    for kind in dict.fromkeys(change.kind for change in changes):
-        lines = [
-            f"{sign} {render_line(entry)}"
-            for change in changes
-            if change.kind is kind
-            for sign, entries in (("-", change.before), ("+", change.after))
-            for entry in entries
-        ]
+    by_kind: dict[str, list[str]] = {}
+    for change in changes:
+        lines = by_kind.setdefault(change.kind, [])
+        lines += [f"- {render_line(entry)}" for entry in change.before]
+        lines += [f"+ {render_line(entry)}" for entry in change.after]
+    for kind, lines in by_kind.items():
         yield [f"### {kind.capitalize()}", "", *fenced(capped(lines, _MOST_SHOWN, "... "), "diff")]

@@ -79,15 +79,18 @@ def _line(token: Token) -> int:
 
 
 def misquoted(body: str, before: Document, after: Document, bugs: Bugs) -> Iterator[Problem]:
-    old, new = ({entry.key: entry for entry in document.waivers} for document in (before, after))
+    old = {entry.key: entry for entry in before.waivers}
+    new = {entry.key: entry for entry in after.waivers}
     by_test: dict[str, list[Entry]] = {}
     for entry in new.values():
         by_test.setdefault(id_key(entry.test), []).append(entry)
-    quotes = list(_quotes(body))
     named = set(bugs.in_text(body))
-    for quote, is_struck in quotes:
-        # Descriptions often leave the scope out.
-        lines = [new[quote.key]] if quote.key in new else [] if quote.platform else by_test.get(id_key(quote.test), [])
+    for quote, is_struck in _quotes(body):
+        lines = []
+        if quote.key in new:
+            lines = [new[quote.key]]
+        elif not quote.platform:  # descriptions often leave the scope out
+            lines = by_test.get(id_key(quote.test), [])
         was_so = quote.key in old and bugs.same(quote, old[quote.key])
         is_explained = quote.key not in new or not named.isdisjoint(bugs.of(new[quote.key]))
         if was_so and (is_struck or is_explained):

@@ -5,18 +5,24 @@ from typing import NamedTuple, Protocol
 
 
 class BugStatus(StrEnum):
+    """Whether a bug is still open."""
+
     OPEN = "open"
     CLOSED = "closed"
     UNKNOWN = "unknown"
 
 
 class BugState(NamedTuple):
+    """What the tracker says of one bug."""
+
     state: BugStatus
     duplicate_of: str | None = None
     note: str | None = None  # why it is unknown
 
 
 class NewBug(NamedTuple):
+    """A bug to be filed."""
+
     key: str  # the same for every report of one cause
     title: str
     body: str

@@ -17,12 +17,14 @@ from reprieve.text import excerpt
 
 TIMEOUT_SECONDS = 30
 _MAX_OUTPUT = 1024 * 1024
-_STATES = dict.fromkeys(
-    ("open", "opened", "new", "reopened", "assigned", "in progress"), BugStatus.OPEN
-) | dict.fromkeys(("closed", "fixed", "resolved", "done", "verified", "duplicate", "wontfix"), BugStatus.CLOSED)
+_OPEN = ("open", "opened", "new", "reopened", "assigned", "in progress")
+_CLOSED = ("closed", "fixed", "resolved", "done", "verified", "duplicate", "wontfix")
+_STATES = dict.fromkeys(_OPEN, BugStatus.OPEN) | dict.fromkeys(_CLOSED, BugStatus.CLOSED)
 
 
 class CommandTracker:
+    """Runs one of the project's commands for each question, and reads JSON from its output."""
+
     def __init__(self, settings: TrackerSettings, folder: Path) -> None:
         self._settings = settings
         self._folder = folder

@@ -19,7 +19,9 @@ _DUPLICATE_QUERY = """query($owner: String!, $name: String!, $number: Int!) {
 }"""
 
 
-class Issues:
+class IssueTracker:
+    """One repository's issues as a tracker. This is all that Gitea needs."""
+
     def __init__(self, kind: str, url: str, repository: str, token: Token) -> None:
         self._api = api_for(kind, url, token)
         self._token = token
@@ -67,8 +69,10 @@ class Issues:
 
     def _original_of(self, issue: Any, repository: str, number: int) -> str | None:
         """By the last comment that begins a line with "Duplicate of"."""
+        if not issue["comments"]:
+            return None
         comments = self._api.pages(f"repos/{repository}/issues/{number}/comments", **self._page)
-        named = [name for one in (comments if issue["comments"] else ()) for name in _DUPLICATE.findall(one["body"])]
+        named = [name for one in comments for name in _DUPLICATE.findall(one["body"])]
         found = self._locate(named[-1], repository) if named else None
         return f"{self._url}/{found[0]}/issues/{found[1]}" if found else None
 
@@ -86,7 +90,9 @@ class Issues:
             raise ReprieveError(f"{self._url} answered with something other than issues") from None
 
 
-class GitHubIssues(Issues):
+class GitHubIssueTracker(IssueTracker):
+    """Also follows GitHub's "Close as duplicate"."""
+
     def _original_of(self, issue: Any, repository: str, number: int) -> str | None:
         if issue.get("state_reason") == "duplicate" and (original := self._marked_original(repository, number)):
             return original

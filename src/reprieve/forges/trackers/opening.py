@@ -9,7 +9,7 @@ from reprieve.errors import ReprieveError
 from reprieve.forges.access import GITHUB, forge_token, repository_of, token_from
 from reprieve.forges.trackers import Tracker
 from reprieve.forges.trackers.command import CommandTracker
-from reprieve.forges.trackers.issues import GitHubIssues, Issues
+from reprieve.forges.trackers.issues import GitHubIssueTracker, IssueTracker
 
 TOKEN_VARIABLE = "REPRIEVE_TRACKER_TOKEN"
 
@@ -28,8 +28,7 @@ def _tracker(config: Config) -> Tracker:
         return CommandTracker(settings, config.folder)
     url, repository = settings.url or GITHUB, repository_of(config, settings.repository, "tracker")
     own = token_from(TOKEN_VARIABLE, settings.kind, url)
-    is_the_forge = (
-        config.forge is not None and (config.forge.url or GITHUB) == url and not os.environ.get(TOKEN_VARIABLE)
-    )
-    token = forge_token(settings.kind, url, repository) if is_the_forge else lambda: own
-    return (GitHubIssues if settings.kind == "github" else Issues)(settings.kind, url, repository, token)
+    is_the_forge = config.forge is not None and (config.forge.url or GITHUB) == url
+    shares_token = is_the_forge and not os.environ.get(TOKEN_VARIABLE)
+    token = forge_token(settings.kind, url, repository) if shares_token else lambda: own
+    return (GitHubIssueTracker if settings.kind == "github" else IssueTracker)(settings.kind, url, repository, token)

@@ -17,6 +17,8 @@ _SECONDS_TO_STOP = 45
 
 
 class SlurmRunner:
+    """Runs each job with `sbatch`, and learns its result from the files that it leaves."""
+
     is_remote = True
 
     def __init__(self, settings: SlurmSettings, jobs: int, *, is_urgent: bool) -> None:
@@ -78,6 +80,7 @@ def _without_result(ticket: Ticket) -> Ending:
         return Ending(-15, timed_out=True)
     if ticket.state == "OUT_OF_MEMORY":
         return Ending(-9)
-    outputs = sorted(ticket.job.log.parent.glob("slurm-*.out")) if ticket.state == "FAILED" else []
-    words = f": {last_words(outputs[0])}" if outputs else ""
+    words = ""
+    if ticket.state == "FAILED" and (outputs := sorted(ticket.job.log.parent.glob("slurm-*.out"))):
+        words = f": {last_words(outputs[0])}"
     return Ending(1, lost=f"Slurm ended job {ticket.id} as {ticket.state}{words}")

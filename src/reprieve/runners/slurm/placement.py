@@ -10,6 +10,8 @@ from reprieve.runners.slurm.queue import slurm
 
 
 class Placement:
+    """Chooses the nodes for a job, by the settings or by what the cluster offers."""
+
     def __init__(self, settings: SlurmSettings, *, is_urgent: bool) -> None:
         self._settings = settings
         self._is_urgent = is_urgent
@@ -17,15 +19,16 @@ class Placement:
     def options(self, resources: Resources) -> list[str]:
         """Of two options with one name, `sbatch` obeys the later."""
         pool = self._pool(resources)
-        gres = ":".join(filter(None, ("gpu", pool.gpu_type, str((resources.gpus or 0) // resources.nodes))))
-        return [
-            *self._settings.args,
-            f"--nodes={resources.nodes}",
-            *([f"--gres={gres}"] if resources.gpus else []),
-            *([f"--constraint={pool.constraint}"] if pool.constraint else []),
-            *pool.args,
-            *(self._settings.high_priority if self._is_urgent else ()),
-        ]
+        options = [*self._settings.args, f"--nodes={resources.nodes}"]
+        if resources.gpus:
+            gres = filter(None, ("gpu", pool.gpu_type, str(resources.gpus // resources.nodes)))
+            options.append(f"--gres={':'.join(gres)}")
+        if pool.constraint:
+            options.append(f"--constraint={pool.constraint}")
+        options += pool.args
+        if self._is_urgent:
+            options += self._settings.high_priority
+        return options
 
     def _pool(self, resources: Resources) -> SlurmPool:
         """The configured one; or else the feature or GPU type that has the pool's or the platform's name."""
@@ -38,12 +41,7 @@ class Placement:
         wanted = [name.lower() for name in (*names, model or "", resources.sm or "", resources.cpu or "")]
         feature = next((features[name] for name in wanted if name in features), None)
         gpu_type = next((gpu_types[name] for name in wanted if name in gpu_types), None)
-        alike = (
-            one
-            for one in gpu_types.values()
-            if (own := model_in(one)) and (own == model if model else MODELS[own] == resources.sm)
-        )
-        gpu_type = gpu_type or next(alike, None)
+        gpu_type = gpu_type or next((one for one in gpu_types.values() if _is_alike(one, model, resources.sm)), None)
         # Anywhere is right only for a job that names no hardware.
         if not feature and not (gpu_type and resources.gpus) and names and (resources.gpus or model or resources.pool):
             message = f"no node has a feature or a GPU type called {' or '.join(names)}"
@@ -56,3 +54,8 @@ class Placement:
         features = {name for row in rows for name in row[0].strip().split(",")} - {"(null)", ""}
         gpu_types = {name for row in rows for name in re.findall(r"\bgpu:([^:,()]+):\d", row[2])}
         return {name.lower(): name for name in sorted(features)}, {name.lower(): name for name in sorted(gpu_types)}
+
+
+def _is_alike(gpu_type: str, model: str | None, sm: str | None) -> bool:
+    own = model_in(gpu_type)
+    return own is not None and (own == model if model else MODELS[own] == sm)

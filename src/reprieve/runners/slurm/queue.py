@@ -39,6 +39,8 @@ _MAX_ARRAY = 1000  # Slurm's default limit
 
 @dataclass(eq=False)
 class Ticket:
+    """One job's place in Slurm's queue, shared by the thread that waits and the one that follows."""
+
     job: Job
     options: tuple[str, ...]
     id: str | None = None
@@ -50,6 +52,8 @@ class Ticket:
 
 
 class SlurmQueue:
+    """Submits, follows and cancels all the jobs of one run."""
+
     def __init__(self) -> None:
         self._tickets: list[Ticket] = []
         self._lock = threading.Lock()
@@ -143,19 +147,13 @@ def _sbatch(tickets: list[Ticket]) -> None:
     (folder / "slurm-jobs.json").write_text(json.dumps(described), encoding="utf-8")
     launch = shlex.join([sys.executable, "-P", "-m", "reprieve.runners.slurm.launch", "slurm-jobs.json"])
     (folder / "slurm-job.sh").write_text(f"#!/bin/sh\nexec {launch}\n", encoding="utf-8")
-    seconds = max(job.seconds or 0 for job in jobs)
-    command = [
-        *("sbatch", *([f"--time={ceil(seconds / 60)}"] if seconds else []), *tickets[0].options),
-        # A job that Slurm quietly ran again would hide a crash.
-        *(
-            "--parsable",
-            "--no-requeue",
-            f"--job-name=reprieve-{jobs[0].name}",
-            f"--chdir={folder}",
-            "--output=slurm-%j.out",
-        ),
-        *([f"--array=0-{len(jobs) - 1}"] if len(jobs) > 1 else []),
-    ]
+    command = ["sbatch"]
+    if seconds := max(job.seconds or 0 for job in jobs):
+        command.append(f"--time={ceil(seconds / 60)}")
+    command += [*tickets[0].options, "--parsable", "--no-requeue"]  # a job that ran again quietly would hide a crash
+    command += [f"--job-name=reprieve-{jobs[0].name}", f"--chdir={folder}", "--output=slurm-%j.out"]
+    if len(jobs) > 1:
+        command.append(f"--array=0-{len(jobs) - 1}")
     answer = None
     if jobs[0].avoid:
         with suppress(ReprieveError):  # it may be the only node of its kind
@@ -180,9 +178,8 @@ def slurm(*command: str) -> str:
     # An enclosing job's settings would leak into the new one, and SQUEUE_* would hide jobs.
     hidden = ("SLURM_", "SQUEUE_", "SINFO_", "SCANCEL_", "CUDA_VISIBLE_DEVICES")
     kept = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_CLUSTERS")
-    variables = {
-        name: one for name, one in environment_for_jobs().items() if name in kept or not name.startswith(hidden)
-    }
+    inherited = environment_for_jobs()
+    variables = {name: one for name, one in inherited.items() if name in kept or not name.startswith(hidden)}
     try:
         # In a session of its own, or a Ctrl-C could kill sbatch between submitting a job and naming it.
         done = subprocess.run(

@@ -19,6 +19,8 @@ _SHARD = re.compile(r"-(\d{1,9})(?:_of_([1-9]\d{0,8}))?$")
 
 
 class Stage(NamedTuple):
+    """One job of a pipeline, as the stage files define it. Each shard is a stage of its own."""
+
     name: str
     platform: str | None = None  # None: whatever machine runs it
     path: Path | None = None
@@ -89,10 +91,9 @@ class Stage(NamedTuple):
         if scope is None or scope == self.name:
             return True
         wanted = members(scope, groups)
-        return bool(wanted & (self.names(groups) | {self.name} | SYSTEMS)) or (
-            (not self.cpu and not wanted.isdisjoint(ARCHITECTURES))
-            or (not self.sm and self.gpus != 0 and any(map(is_gpu_name, wanted)))
-        )
+        may_have_the_cpu = not self.cpu and not wanted.isdisjoint(ARCHITECTURES)
+        may_have_the_gpu = not self.sm and self.gpus != 0 and any(map(is_gpu_name, wanted))
+        return bool(wanted & (self.names(groups) | {self.name} | SYSTEMS)) or may_have_the_cpu or may_have_the_gpu
 
 
 def make_stage(name: str, path: Path, line: int, fields: dict[str, Any]) -> Stage:
@@ -104,9 +105,10 @@ def make_stage(name: str, path: Path, line: int, fields: dict[str, Any]) -> Stag
     gpus, nodes = (re.search(rf"(?<!\d)(\d{{1,6}})_{word}", name) for word in ("GPUs", "Nodes"))
     shard = _SHARD.search(name)
     platform = fields.get("platform", first)
+    unstated_gpus = 0 if first == "CPU" else None
     traits = {
         "platform": platform,
-        "gpus": int(gpus[1]) if gpus else 0 if first == "CPU" else None,
+        "gpus": int(gpus[1]) if gpus else unstated_gpus,
         "nodes": int(nodes[1]) if nodes else 1,
         "sm": platform if is_gpu_name(platform) else MODELS.get(model_in(platform) or ""),
         "post_merge": "Post-Merge" in name,

@@ -24,6 +24,7 @@ _PARTS = re.compile(
 _VALUE = re.compile(rf"(?:{_STRING}|[^,])+")
 _SLOTS = ("pool", "list", "shard", "shards", "gpus", "nodes")
 _ARGUMENTS = ("name", "pool", "list", "shards", "gpus", "nodes")
+_PROCESSORS = {"SBSA": "aarch64", "x86": "x86_64"}  # by a word in the name of the map
 _TEXTS = ("name", "pool", "list")
 
 
@@ -33,7 +34,7 @@ def read_stage_groovy(path: Path) -> Iterator[Definition]:
     for found in _PARTS.finditer(code):
         line, position = line + code.count("\n", position, found.start()), found.start()
         map_name = found["map"] or map_name
-        cpu = {"cpu": "aarch64"} if "SBSA" in map_name else {"cpu": "x86_64"} if "x86" in map_name else {}
+        cpu = next(({"cpu": name} for word, name in _PROCESSORS.items() if word in map_name), {})
         if found["name"] and _is_stage(slots := _values(found["slots"]), map_name):
             # In the Kubernetes maps the sixth slot is a boolean of another meaning.
             slots = slots[:5] if slots[5:6] in (["true"], ["false"]) else slots

@@ -26,7 +26,8 @@ def read_stages(files: list[Path]) -> list[Stage]:
     """A later file adds stages, and fields to the stages of earlier ones."""
     found: dict[str, tuple[Path, int, dict[str, Any]]] = {}
     for path in files:
-        for name, line, fields in (read_stage_yaml if path.suffix in (".yml", ".yaml") else read_stage_groovy)(path):
+        read = read_stage_yaml if path.suffix in (".yml", ".yaml") else read_stage_groovy
+        for name, line, fields in read(path):
             if name in found and found[name][0] == path:
                 raise ReprieveError(f"the stage {name} is also at {place(*found[name][:2])}", path, line)
             found[name] = path, line, (found[name][2] if name in found else {}) | fields
@@ -38,6 +39,8 @@ def read_stages(files: list[Path]) -> list[Stage]:
 
 
 class Suite:
+    """A project's stages. Their test lists are read when first needed."""
+
     def __init__(self, config: Config) -> None:
         self.config = config
         self.files = config.stage_files()
@@ -66,7 +69,8 @@ class Suite:
         name = stage.list or ""
         if name in self._blocks:
             for condition, entries in self._blocks[name]:
-                yield from entries if is_met(condition, query) else ()
+                if is_met(condition, query):
+                    yield from entries
             return
         texts = {path.stem: path for path in text_list_paths(self.config, [])}
         path = texts.get(name, self.config.folder / name)

@@ -10,7 +10,7 @@ from reprieve.waivers.ids import holds, id_key, lineage
 from reprieve.waivers.matching import is_excluded
 
 
-class Overlaps:
+class OverlapIndex:
     """Finds the entries of one list that share tests with a line."""
 
     def __init__(self, entries: list[Entry], dialect: Dialect) -> None:
@@ -44,17 +44,20 @@ class Overlaps:
 
 
 class StageLookup:
+    """Finds the stages, and their entries, that share tests with a line."""
+
     def __init__(self, suite: Suite) -> None:
         self._suite = suite
-        self._indexes: dict[int, Overlaps] = {}
+        self._indexes: dict[int, OverlapIndex] = {}
 
     def overlaps(self, stage: Stage, line: Entry) -> list[tuple[Entry, Entry]]:
         """Over all the shards of the stage's family."""
-        entries = self._suite.entries(stage)
-        if entries and id(entries) not in self._indexes:
+        if not (entries := self._suite.entries(stage)):
+            return []
+        if id(entries) not in self._indexes:
             dialect = dialect_of(self._suite.config) if stage.list else TREE
-            self._indexes[id(entries)] = Overlaps(entries, dialect)
-        return list(dict.fromkeys(self._indexes[id(entries)].of(line))) if entries else []
+            self._indexes[id(entries)] = OverlapIndex(entries, dialect)
+        return list(dict.fromkeys(self._indexes[id(entries)].of(line)))
 
     def stages_with(self, line: Entry) -> list[Stage]:
         groups = self._suite.config.platforms

@@ -15,6 +15,8 @@ _NAME = "maintenance_stages.txt"
 
 
 class Pause(NamedTuple):
+    """Why a stage is switched off, and until when."""
+
     reason: str
     until: date | None
 

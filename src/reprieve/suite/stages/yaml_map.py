@@ -35,12 +35,11 @@ def _capability(value: object) -> str:
     return f"sm{found[1]}"
 
 
+_SWITCHES = ("post-merge", "multi-gpu", "on-demand", "perf-sanity", "functional-only", "docs", "sanity")
 _FIELDS: dict[str, Callable[[Any], object]] = {
     **dict.fromkeys(("list", "command", "pool"), values.text),
     **dict.fromkeys(("shard", "shards", "gpus", "nodes"), _number),
-    **dict.fromkeys(
-        ("post-merge", "multi-gpu", "on-demand", "perf-sanity", "functional-only", "docs", "sanity"), truth
-    ),
+    **dict.fromkeys(_SWITCHES, truth),
     **dict.fromkeys(("pytest-args", "launcher"), values.arguments),
     **dict.fromkeys(("facts", "env"), _table),
     "tests": values.texts,
@@ -56,9 +55,9 @@ _FIELDS: dict[str, Callable[[Any], object]] = {
 
 def read_stage_yaml(path: Path) -> Iterator[Definition]:
     root = read_yaml(path)
-    top = root.value if root and isinstance(root.value, dict) else {}
-    if "stages" not in top or not isinstance(stages := top["stages"].value, dict):
-        line = top["stages"].line if "stages" in top else root.line if root else None
+    found = root.value.get("stages") if root and isinstance(root.value, dict) else None
+    if not found or not isinstance(stages := found.value, dict):
+        line = culprit.line if (culprit := found or root) else None
         raise ReprieveError("it needs the key `stages`, which maps each stage's name to its fields", path, line)
     for name, node in stages.items():
         if node.value != "" and not isinstance(node.value, dict):
