@@ -36,13 +36,15 @@ def test_a_pull_request_that_only_adds_waivers_needs_no_command(box, gitea):
 
 def test_a_fix_with_its_unwaive_where_a_new_run_aborts_the_old_and_partial_runs_add_up(box, gitea):
     team = Team(box, gitea, fixed=["detokenizer"], waivers=[f"{MEMORY} SKIP (https://nvbugs/5955792)"])
-    with team.server():
+    with team.server() as server:
         box.git("apply", "fixes/memory.patch")
         box.waive()
         pull = team.propose("fix")
         first = team.start_and_hold(pull, f'/bot run --extra-stage "{B200}"')
         second = team.say(pull, f'/bot run --stage-list "{B200}"')
         assert "aborted, because `dev` sent `/bot run`" in team.reply(pull, first)
+        # The reply comes before the old job has stopped, and a stage that it finished would be reused.
+        wait_for(lambda: any(line["message"] == "job ended" and line["pipeline"] == 1 for line in server.logged()))
         team.let_go()
         assert team.reply(pull, second).startswith("## Pipeline 2 passed, partly tested")
         assert team.status(pull) == "pending"
