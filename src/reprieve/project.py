@@ -11,7 +11,7 @@ from reprieve import git
 from reprieve.config import Config, find_config
 from reprieve.errors import ReprieveError, place
 from reprieve.evidence.release import ReleaseRule
-from reprieve.git.code import Code
+from reprieve.git.code import CodeFingerprints
 from reprieve.history.location import has_history, location
 from reprieve.history.main_branch import MainBranch
 from reprieve.results.kinds import Kinds
@@ -81,8 +81,8 @@ class Project:
         )
 
     @cached_property
-    def code(self) -> Code:
-        return Code(self.config.folder, self.config.waivers)
+    def code(self) -> CodeFingerprints:
+        return CodeFingerprints(self.config.folder, self.config.waivers)
 
     @cached_property
     def suite(self) -> "Suite":

@@ -1,5 +1,7 @@
 """The command's entry point, and its one exit for errors."""
 
+import atexit
+import gc
 import io
 import sys
 from importlib import import_module
@@ -50,7 +52,12 @@ def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # test ids can hold any character
-    words = sys.argv[1:] if arguments is None else arguments
+    words = arguments
+    if words is None:
+        words = sys.argv[1:]
+        # The process is ours alone. It builds large tables with few cycles, which are dear to scan, even at exit.
+        gc.set_threshold(200_000, 20, 20)
+        atexit.register(gc.freeze)
     try:
         make_app(words)(words, prog_name="reprieve", windows_expand_args=False)
     except ReprieveError as error:

@@ -14,7 +14,7 @@ Files = dict[bytes, bytes]  # each name, with the id of its content
 PROSE = (b".md", b".rst")
 
 
-class Code:
+class CodeFingerprints:
     """Fingerprints of a repository's content, less its waiver file. All answers are None outside a repository."""
 
     def __init__(self, folder: Path, waivers: Path) -> None:
@@ -71,7 +71,7 @@ class Code:
                 files[name] = os.fsencode(os.readlink(path))
             elif path.is_file():
                 plain.append(name)
-            elif path.is_dir() and (inner := Code(path, path)).top not in (None, self.top):  # a submodule
+            elif path.is_dir() and (inner := CodeFingerprints(path, path)).top not in (None, self.top):  # a submodule
                 files[name] = inner.fingerprint(inner.tracked()).encode()
         for start in range(0, len(plain), 500):
             some = plain[start : start + 500]

@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 
 from reprieve.files import replace_file, state_folder
-from reprieve.git.code import Code, Files
+from reprieve.git.code import CodeFingerprints, Files
 
 _NOT_SOURCE = (":/", ":(top,exclude,glob)**/__pycache__/**", ":(top,exclude)*.pyc")
 
@@ -13,7 +13,7 @@ _NOT_SOURCE = (":/", ":(top,exclude,glob)**/__pycache__/**", ":(top,exclude)*.py
 class WorkTree:
     """As it is when this is made. Outside git it has no key, and nothing is reused."""
 
-    def __init__(self, code: Code) -> None:
+    def __init__(self, code: CodeFingerprints) -> None:
         self._code = code
         self._by_products = self._read_by_products()
         self.tracked: Files = {}

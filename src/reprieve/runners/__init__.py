@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from reprieve.errors import ReprieveError
-from reprieve.runners.processes import SECONDS_TO_TIDY_UP, Ending
+from reprieve.runners.processes import SECONDS_TO_TIDY_UP, ProcessEnding
 from reprieve.suite.stages import Stage
 
 _NOT_FOR_JOBS = re.compile(r"PYTEST_XDIST_|REPRIEVE_(DATABASE|\w*(TOKEN|SECRET|KEY))$")
@@ -56,7 +56,7 @@ class Runner(Protocol):
     def check(self, resources: Resources) -> None:
         """Raises Unserved."""
 
-    def run(self, job: Job, cancel: threading.Event, is_stuck: Callable[[bool], bool]) -> Ending:
+    def run(self, job: Job, cancel: threading.Event, is_stuck: Callable[[bool], bool]) -> ProcessEnding:
         """Waits for the job, in any thread. Raises Unserved, or Cancelled once nothing of the job is left.
 
         `is_stuck` is asked often, and told whether the job has started.

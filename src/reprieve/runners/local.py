@@ -11,7 +11,7 @@ from reprieve.machine.claims import impossible_name
 from reprieve.machine.gpu import visible_gpus
 from reprieve.machine.models import MODELS, model_in
 from reprieve.runners import Job, Resources, Unserved, environment_for_jobs
-from reprieve.runners.processes import Cancelled, Ending, run_process
+from reprieve.runners.processes import Cancelled, ProcessEnding, run_process
 from reprieve.text import counted
 
 
@@ -31,13 +31,13 @@ class LocalRunner:
         if cause := self._refusal(resources):
             raise Unserved(cause)
 
-    def run(self, job: Job, cancel: threading.Event, is_stuck: Callable[[bool], bool]) -> Ending:
+    def run(self, job: Job, cancel: threading.Event, is_stuck: Callable[[bool], bool]) -> ProcessEnding:
         self.check(job.resources)
         while (gpus := self._acquire(job.resources)) is None:
             if cancel.is_set():
                 raise Cancelled
             if is_stuck(False):
-                return Ending(0, timed_out=True)
+                return ProcessEnding(0, timed_out=True)
         try:
             if cancel.is_set():
                 raise Cancelled

@@ -21,7 +21,7 @@ class Cancelled(Exception):
     """The run was called off before the process could end."""
 
 
-class Ending(NamedTuple):
+class ProcessEnding(NamedTuple):
     """How a process ended."""
 
     code: int
@@ -44,7 +44,7 @@ def run_process(
     is_stuck: Callable[[], bool],
     cancel: threading.Event,
     grace: float = SECONDS_TO_TIDY_UP,
-) -> Ending:
+) -> ProcessEnding:
     """Run `command` in a process group of its own, and end the whole group afterwards."""
     start, mark = time.monotonic(), f"REPRIEVE_PROCESS_{os.urandom(8).hex().upper()}"
     try:
@@ -63,9 +63,9 @@ def run_process(
     try:
         while not cancel.is_set():
             if has_ended(process, _POLL_SECONDS):
-                return Ending(process.returncode, seconds=time.monotonic() - start)
+                return ProcessEnding(process.returncode, seconds=time.monotonic() - start)
             if is_stuck():
-                return Ending(_end_group(process, grace), timed_out=True, seconds=time.monotonic() - start)
+                return ProcessEnding(_end_group(process, grace), timed_out=True, seconds=time.monotonic() - start)
         raise Cancelled
     finally:
         _end_group(process, grace)  # a server that a test left running would hold its port or its GPU
@@ -85,7 +85,7 @@ def cancelled_by_signals() -> threading.Event:
     return cancel
 
 
-def wait_out_a_signal(ending: Ending, cancel: threading.Event) -> None:
+def wait_out_a_signal(ending: ProcessEnding, cancel: threading.Event) -> None:
     """Slurm signals all the processes of a job, in any order. A child that it reached first has not crashed."""
     if ending.code and cancel.wait(0.5 if ending.code in (-signal.SIGTERM, -signal.SIGKILL) else 0):
         raise Cancelled

@@ -19,7 +19,7 @@ from reprieve.results.journal import Journal
 from reprieve.results.outcomes import FAILURES
 from reprieve.runners import Job, Resources, Runner, resources_of
 from reprieve.runners.local import LocalRunner
-from reprieve.runners.processes import Ending, last_words
+from reprieve.runners.processes import ProcessEnding, last_words
 from reprieve.runners.watch import Deadline, Watch, read_so_far
 from reprieve.suite.roots import Roots, as_argument, paths_to_collect
 from reprieve.suite.stages import Stage
@@ -39,7 +39,7 @@ class Trial:
     seed: int
     folder: Path
     journal: Journal
-    ending: Ending
+    ending: ProcessEnding
     seconds: float = 0
     was_cut: bool = False  # by the deadline, through no fault of a test
 

@@ -16,14 +16,14 @@ _KEPT_WITH = {"pytorch": {"triton"}}  # Triton's stages serve PyTorch's models
 _MOST_NAMES = 8
 
 
-class _Cause(NamedTuple):
+class _Reason(NamedTuple):
     """Why a stage is put in or taken out."""
 
     words: str
     is_flag: bool = False  # only what the user typed can be said to be overridden
 
 
-_flag = partial(_Cause, is_flag=True)
+_flag = partial(_Reason, is_flag=True)
 
 
 class StageSelector:
@@ -45,7 +45,7 @@ class StageSelector:
         flags = self._flags
         self._add(
             lambda stage: not (stage.multi_gpu or stage.post_merge or stage.on_demand),
-            _Cause("it runs on every change"),
+            _Reason("it runs on every change"),
         )
         self._add_for_paths(changed, rules)
         if flags.post_merge or self._after_merge:
@@ -75,10 +75,10 @@ class StageSelector:
 
     def _add_for_paths(self, changed: Sequence[str], rules: PathRules) -> None:
         if path := next((path for path in changed if any(part in path for part in rules.multi_gpu)), None):
-            self._add(_is_multi, _Cause(f"{path} changed"))
+            self._add(_is_multi, _Reason(f"{path} changed"))
         for tag, places in rules.tags.items():
             if path := next((path for path in changed if _is_in(path, places)), None):
-                self._add(partial(self._has_tag, tag), _Cause(f"{path} changed"))
+                self._add(partial(self._has_tag, tag), _Reason(f"{path} changed"))
 
     def _has_tag(self, tag: str, stage: Stage) -> bool:
         return f"-{tag.strip('-')}-" in f"-{'-'.join(stage.tags)}-" and (not stage.post_merge or self._is_post(stage))
@@ -87,11 +87,11 @@ class StageSelector:
         if not changed:
             return
         if all(_is_in(path, rules.docs) for path in changed):
-            self._replace(lambda stage: stage.docs, _Cause("a change to docs only"))
+            self._replace(lambda stage: stage.docs, _Reason("a change to docs only"))
         elif self._flags.test_backend is None:
             groups = (name for name, places in rules.backends.items() if all(_is_in(path, places) for path in changed))
             if backend := next(groups, "").lower():
-                self._keep_backends({backend, *_KEPT_WITH.get(backend, ())}, _Cause(f"a change to {backend} only"))
+                self._keep_backends({backend, *_KEPT_WITH.get(backend, ())}, _Reason(f"a change to {backend} only"))
 
     def _filter(self) -> None:
         flags = self._flags
@@ -107,7 +107,7 @@ class StageSelector:
             _refuse_unknown("--test-backend", "backend", sorted(backends), known)
             self._keep_backends(backends, _flag("--test-backend"))
 
-    def _keep_backends(self, backends: set[str], cause: _Cause) -> None:
+    def _keep_backends(self, backends: set[str], cause: _Reason) -> None:
         self._drop(lambda stage: stage.backend not in (None, "generic", *backends), cause)
 
     def _take_named(self) -> None:
@@ -122,20 +122,20 @@ class StageSelector:
         extra = stages_named(self._stages, flags.extra_stage or (), "--extra-stage")
         self._add(lambda stage: stage.name in extra, _flag("--extra-stage"))
 
-    def _add(self, is_wanted: Callable[[Stage], bool], cause: _Cause) -> None:
+    def _add(self, is_wanted: Callable[[Stage], bool], cause: _Reason) -> None:
         for stage in filter(is_wanted, self._stages):
             self._note(stage, cause, is_reversal=stage.name not in self.why)
             self.why.setdefault(stage.name, []).append(cause.words)
 
-    def _drop(self, is_unwanted: Callable[[Stage], bool], cause: _Cause | None) -> None:
+    def _drop(self, is_unwanted: Callable[[Stage], bool], cause: _Reason | None) -> None:
         for stage in filter(is_unwanted, self._stages):
             self._note(stage, cause, is_reversal=self.why.pop(stage.name, None) is not None)
 
-    def _replace(self, is_wanted: Callable[[Stage], bool], cause: _Cause) -> None:
+    def _replace(self, is_wanted: Callable[[Stage], bool], cause: _Reason) -> None:
         self._drop(lambda stage: not is_wanted(stage), cause)
         self._add(is_wanted, cause)
 
-    def _note(self, stage: Stage, cause: _Cause | None, *, is_reversal: bool) -> None:
+    def _note(self, stage: Stage, cause: _Reason | None, *, is_reversal: bool) -> None:
         earlier = self._last_flag.get(stage.name)
         if cause and earlier and is_reversal:
             self.overrides[cause.words, earlier] = None

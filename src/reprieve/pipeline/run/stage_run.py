@@ -18,7 +18,7 @@ from reprieve.project import Project
 from reprieve.results.kinds import INFRASTRUCTURE, looks_like_outage
 from reprieve.results.outcomes import FAILURES, PASSES, Attempt
 from reprieve.runners import Job, Runner, Unserved, resources_of
-from reprieve.runners.processes import Cancelled, Ending, last_words
+from reprieve.runners.processes import Cancelled, ProcessEnding, last_words
 from reprieve.runners.stage.order import StageOrder, WorkerOutput, gather, without_variant
 from reprieve.suite.stages import pattern_for
 from reprieve.suite.stages.loading import EVERYTHING
@@ -233,7 +233,7 @@ class StageRun:
         self.result.tainted |= found.tainted - doubted
         self.result.session = found.session or self.result.session
 
-    def _conclude(self, found: WorkerOutput, ending: Ending, cause: str | None, workspace: Path) -> None:
+    def _conclude(self, found: WorkerOutput, ending: ProcessEnding, cause: str | None, workspace: Path) -> None:
         result = self.result
         if ending.lost:
             result.state, result.problems = StageState.INFRASTRUCTURE, [ending.lost]
@@ -249,7 +249,7 @@ class StageRun:
         else:
             result.state = StageState.REUSED if result.reused and not result.attempts else StageState.PASSED
 
-    def _problems(self, found: WorkerOutput, ending: Ending, workspace: Path) -> list[str]:
+    def _problems(self, found: WorkerOutput, ending: ProcessEnding, workspace: Path) -> list[str]:
         if ending.timed_out:
             return ["it did not end within its time limit"]
         if ending.code or (found.problems is None and not self._stage.command):

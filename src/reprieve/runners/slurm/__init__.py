@@ -8,7 +8,7 @@ from collections.abc import Callable
 from reprieve.config.settings import SlurmSettings
 from reprieve.errors import ReprieveError
 from reprieve.runners import Job, Resources, Unserved
-from reprieve.runners.processes import Cancelled, Ending, last_words
+from reprieve.runners.processes import Cancelled, ProcessEnding, last_words
 from reprieve.runners.slurm.placement import Placement
 from reprieve.runners.slurm.queue import ENDED, ENDED_STATES, GONE, STARTED, SlurmQueue, Ticket
 
@@ -31,7 +31,7 @@ class SlurmRunner:
     def check(self, resources: Resources) -> None:
         self._placement.options(resources)
 
-    def run(self, job: Job, cancel: threading.Event, is_stuck: Callable[[bool], bool]) -> Ending:
+    def run(self, job: Job, cancel: threading.Event, is_stuck: Callable[[bool], bool]) -> ProcessEnding:
         options = self._placement.options(job.resources)
         while not self._slots.acquire(timeout=0.1):
             if cancel.is_set():
@@ -51,22 +51,22 @@ class SlurmRunner:
         if left := self._queue.close():
             raise ReprieveError(f"Slurm still has jobs of this run; end them with: scancel {' '.join(left)}")
 
-    def _wait(self, ticket: Ticket, cancel: threading.Event, is_stuck: Callable[[bool], bool]) -> Ending:
+    def _wait(self, ticket: Ticket, cancel: threading.Event, is_stuck: Callable[[bool], bool]) -> ProcessEnding:
         log, queued, started = ticket.job.log, time.monotonic(), None
         while not cancel.wait(0.1):
             state, now = ticket.state, time.monotonic()
             if log.with_name(ENDED).exists():
                 code, seconds, node = json.loads(log.with_name(ENDED).read_bytes())
-                return Ending(code, seconds=seconds, node=node)
+                return ProcessEnding(code, seconds=seconds, node=node)
             if ticket.refusal or not self._queue.is_alive:
                 raise Unserved(ticket.refusal or "Slurm's queue can no longer be followed")
             if state in ENDED_STATES and (state not in ("COMPLETED", GONE) or now - ticket.since > _SECONDS_FOR_FILES):
                 return _without_result(ticket)
             started = started or (now if log.with_name(STARTED).exists() else None)
             if is_stuck(started is not None):
-                return Ending(-15, timed_out=True, seconds=now - (started or now))
+                return ProcessEnding(-15, timed_out=True, seconds=now - (started or now))
             if started is None and now - queued > self._patience:
-                return Ending(1, lost=f"Slurm did not start job {ticket.id} within slurm.max-wait")
+                return ProcessEnding(1, lost=f"Slurm did not start job {ticket.id} within slurm.max-wait")
         raise Cancelled
 
     def _stop(self, ticket: Ticket) -> None:
@@ -75,12 +75,12 @@ class SlurmRunner:
             time.sleep(0.1)
 
 
-def _without_result(ticket: Ticket) -> Ending:
+def _without_result(ticket: Ticket) -> ProcessEnding:
     if ticket.state == "TIMEOUT":
-        return Ending(-15, timed_out=True)
+        return ProcessEnding(-15, timed_out=True)
     if ticket.state == "OUT_OF_MEMORY":
-        return Ending(-9)
+        return ProcessEnding(-9)
     words = ""
     if ticket.state == "FAILED" and (outputs := sorted(ticket.job.log.parent.glob("slurm-*.out"))):
         words = f": {last_words(outputs[0])}"
-    return Ending(1, lost=f"Slurm ended job {ticket.id} as {ticket.state}{words}")
+    return ProcessEnding(1, lost=f"Slurm ended job {ticket.id} as {ticket.state}{words}")

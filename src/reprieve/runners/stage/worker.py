@@ -18,7 +18,7 @@ from reprieve.results.kinds import IMPORT, INFRASTRUCTURE, TIMEOUT, Kinds, Poiso
 from reprieve.results.outcomes import FAILURES, Attempt, Outcome
 from reprieve.runners.processes import (
     Cancelled,
-    Ending,
+    ProcessEnding,
     cancelled_by_signals,
     last_words,
     run_process,
@@ -128,7 +128,7 @@ class Worker:
         if hidden:
             self._finish(part._replace(entries=tuple(hidden)), None)
 
-    def _unexplained(self, journal: Journal, ending: Ending, attempts: list[Attempt], idle: int) -> list[str]:
+    def _unexplained(self, journal: Journal, ending: ProcessEnding, attempts: list[Attempt], idle: int) -> list[str]:
         """What went wrong with no test to account for it. A retry must not make that green."""
         outcomes = {attempt.outcome for attempt in attempts}
         has_died = ending.timed_out or ending.code < 0 or journal.exit_status is None
@@ -147,7 +147,7 @@ class Worker:
     def _was_poisoned(self, journal: Journal) -> bool:
         return any(self._kinds.poison_in(one.failure) for one in journal.results.values() if one.failure)
 
-    def _take_false_start(self, part: _Part, only: set[str] | None, ending: Ending) -> None:
+    def _take_false_start(self, part: _Part, only: set[str] | None, ending: ProcessEnding) -> None:
         """An import killed the process. Halve the files until it harms only its own entries."""
         files = sorted({file_of(entry.paths[0]) for entry in part.entries})
         if len(files) > 1 and only is None and (ending.code < 0 or ending.timed_out) and not self._order.job["shard"]:
@@ -183,7 +183,7 @@ class Worker:
             kind in policy.kinds if policy.kinds else kind not in _NOT_RETRIED_BY_DEFAULT
         )
 
-    def _process(self, part: _Part, only: set[str] | None, path: Path) -> Ending:
+    def _process(self, part: _Part, only: set[str] | None, path: Path) -> ProcessEnding:
         command = [
             *self._order.pytest,
             *part.options,
@@ -243,7 +243,7 @@ class Worker:
         return found
 
 
-def _death(journal: Journal, ending: Ending) -> list[str] | None:
+def _death(journal: Journal, ending: ProcessEnding) -> list[str] | None:
     if ending.timed_out:
         return ["Timeout", "no end within the time limit"]
     if journal.exit_status is None:
