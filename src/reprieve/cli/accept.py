@@ -25,7 +25,7 @@ def command(
     platform: Annotated[str | None, typer.Option(help="Default: the one that has values.")] = None,
     unit: Annotated[str | None, typer.Option(help="Its new unit.")] = None,
     better: Annotated[Better | None, typer.Option(help="Its new direction.")] = None,
-    pin: Annotated[bool, typer.Option("--pin", help="Hold the baseline there until the next entry.")] = False,
+    pin: Annotated[bool, typer.Option("--pin", help="Hold the baseline there until the next acceptance.")] = False,
     retire: Annotated[bool, typer.Option("--retire", help="The test no longer records it.")] = False,
     as_json: options.AsJson = False,
 ) -> None:

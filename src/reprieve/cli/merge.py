@@ -28,7 +28,7 @@ def merge_command(
     path: Annotated[Path | None, typer.Option(help="Where the list lives, to find its project's settings.")] = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Merge three waiver files by entry. Exits 1 on a true conflict, which is marked in the result."""
+    """Merge three waiver files waiver by waiver. Exits 1 on a true conflict, which is marked in the result."""
     try:
         here = Path(os.path.abspath(path)).parent if path else Path.cwd()
         project = Project(find_config(here), here)

@@ -1,18 +1,24 @@
 """Options that several commands share."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
 from reprieve.config import Config, values
 from reprieve.errors import ReprieveError
 from reprieve.files import MAX_FILE_BYTES, TextFile
+from reprieve.project import Project
 from reprieve.text import excerpt
 
+if TYPE_CHECKING:
+    from reprieve.forges import Forge
+
+OpenPr = Annotated[bool, typer.Option("--open-pr", help="Propose the edit in a pull request, or update the open one.")]
 T = TypeVar("T")
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 WaivesFile = Annotated[
@@ -80,3 +86,17 @@ def read_text(path: Path) -> TextFile:
     if str(path) == "-":
         return TextFile(sys.stdin.buffer.read(MAX_FILE_BYTES + 1), Path("<stdin>"))
     return TextFile.read(path)
+
+
+@contextmanager
+def forge_if(is_wanted: bool, project: Project) -> Iterator["Forge | None"]:
+    """Opened first, so that a missing token shows before hours of work."""
+    if not is_wanted:
+        yield None
+        return
+    from reprieve.forges.opening import forge_settings, open_forge
+
+    if settings := forge_settings(project.config):
+        project.config = project.config.with_forge(settings)
+    with open_forge(project.config) as forge:
+        yield forge

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from reprieve.cli import options, output, problems
-from reprieve.cli import plan as planning
 from reprieve.cli.perf import findings_json
+from reprieve.cli.plan import SETTINGS, AfterMerge, Base, BuildNumber, read_request
 from reprieve.cli.progress import progress, stoppable
 from reprieve.cli.triage import groups_json
 from reprieve.errors import ReprieveError, place
@@ -16,7 +16,7 @@ from reprieve.pipeline.run.result import DONE, Pipeline, PipelineVerdict, StageR
 from reprieve.project import Project
 from reprieve.triage.wording import as_text
 
-SETTINGS = planning.SETTINGS
+__all__ = ["SETTINGS", "command"]
 _EXITS = {PipelineVerdict.PASSED: output.FINE, PipelineVerdict.FAILED: output.FINDINGS}
 _COLOURS = {"passed": "green", "reused": "green", "failed": "red"}
 _MOST_LIVE_FAILURES = 50
@@ -24,9 +24,9 @@ _MOST_LIVE_FAILURES = 50
 
 def command(
     context: typer.Context,
-    base: planning.Base = None,
-    after_merge: planning.AfterMerge = False,
-    build_number: planning.BuildNumber = None,
+    base: Base = None,
+    after_merge: AfterMerge = False,
+    build_number: BuildNumber = None,
     stage: Annotated[str | None, typer.Option(metavar="NAME", help="Run this one stage of the plan.")] = None,
     plan: Annotated[Path | None, typer.Option(metavar="FILE", help="Follow a plan from `plan -o`.")] = None,
     runner: options.Runner = None,
@@ -40,7 +40,7 @@ def command(
 
     Exits 0 if it passed, 1 if it failed, and 3 if it was aborted or some stage could not run.
     """
-    asked = planning.read_request(context, base, after_merge, build_number)
+    asked = read_request(context, base, after_merge, build_number)
     if plan and (base or after_merge or asked.flags.selecting or asked.flags.post_merge):
         raise ReprieveError("--plan has already chosen the stages; only --stage can choose among them")
     project = Project.find(waives_file)

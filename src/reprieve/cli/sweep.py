@@ -2,14 +2,14 @@ from typing import Annotated
 
 import typer
 
-from reprieve.cli import options, output, proposing
+from reprieve.cli import options, output
 from reprieve.cli.options import Format
 from reprieve.cli.progress import progress, stoppable
 from reprieve.edits.pull_requests import ProposedEdit, target_branch
 from reprieve.ingest.origin import find_origin
 from reprieve.project import Project
 from reprieve.release.sweep import Sweep, SweepRequest, sweep, wording
-from reprieve.release.sweep.pull_request import propose_releases
+from reprieve.release.sweep.wording import propose_releases
 from reprieve.release.trials.schedule import TrialOptions
 from reprieve.release.trials.site import open_site
 
@@ -21,7 +21,7 @@ def command(
     platform: Annotated[str | None, typer.Option(help="The platform to probe on.")] = None,
     apply: Annotated[bool, typer.Option("--apply", help="Release, narrow, and remove dead lines.")] = False,
     relink: Annotated[bool, typer.Option("--relink", help="Also point lines at what their bugs duplicate.")] = False,
-    open_pr: proposing.OpenPr = False,
+    open_pr: options.OpenPr = False,
     form: Annotated[Format, typer.Option("--format", help="How to print it.")] = Format.TEXT,
     max_rate: options.MaxRate = None,
     confidence: options.Confidence = None,
@@ -43,7 +43,7 @@ def command(
     seconds = options.duration("--budget", budget, project.config.sweep.budget)
     request = SweepRequest(seconds, TrialOptions(seed=seed, diagnose=False), apply, relink)
     rule, proposed = project.rule(max_rate, confidence), None
-    with stoppable(), proposing.forge_if(open_pr, project) as forge:
+    with stoppable(), options.forge_if(open_pr, project) as forge:
         base = target_branch(project, find_origin(project).branch) if forge else ""
         with open_site(project, options.optional_platform(platform), jobs) as site, progress("runs") as on_progress:
             result = sweep(project, site, rule, request, on_progress)

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from reprieve import triage
-from reprieve.cli import options, origin, output, proposing
+from reprieve.cli import options, origin, output
 from reprieve.cli.options import Format
 from reprieve.edits.pull_requests import ProposedEdit, target_branch
 from reprieve.errors import ReprieveError
@@ -26,7 +26,7 @@ def command(
     file_bugs: Annotated[
         bool, typer.Option("--file-bugs", help="Give each other group a bug in the tracker, or find its open one.")
     ] = False,
-    open_pr: proposing.OpenPr = False,
+    open_pr: options.OpenPr = False,
     build: Annotated[str | None, typer.Option(help="For its title. Default: the CI's number, or the commit.")] = None,
     allow_many: Annotated[bool, typer.Option("--allow-many", help="Write more waivers than the limit.")] = False,
     no_outage: Annotated[bool, typer.Option("--no-outage", help="Blame the code even if nearly all failed.")] = False,
@@ -48,7 +48,7 @@ def command(
     project = Project.find(waives_file)
     choice = origin.read_choice(project, files, run, commit, branch, stage, platform, exit_code)
     proposed = None
-    with proposing.forge_if(open_pr, project) as forge:
+    with options.forge_if(open_pr, project) as forge:
         base = target_branch(project, choice.origin.branch) if forge else ""
         request = triage.TriageRequest(choice, bug or (), not no_outage, file_bugs or open_pr, allow_many)
         result = triage.triage(project, request)

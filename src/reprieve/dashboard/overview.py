@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 
 from reprieve.dashboard.health import FlakyTest, MainHealth, RedStage, flakiest, read_main_branch
 from reprieve.dashboard.readiness import Readiness
-from reprieve.dashboard.searching import tally
 from reprieve.dashboard.timeline import DailyCount, Timeline, read_timeline
-from reprieve.dashboard.waivers import WaiverRow, waiver_rows, with_bug_states
+from reprieve.dashboard.waivers import WaiverRow, tally, waiver_rows, with_bug_states
 from reprieve.edits.bugs import Bug, look_up
 from reprieve.errors import ReprieveError
 from reprieve.git.revisions import UNSHALLOW

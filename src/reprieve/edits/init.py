@@ -58,7 +58,7 @@ def init(project: Project) -> list[str]:
 def _set_up_merging(waivers: Path) -> list[str]:
     """The attribute is committed; the driver is a setting of each clone, because git runs no command from a commit."""
     if ask_git(waivers.parent, "rev-parse", "--show-toplevel") is None:
-        return ["This is no git repository; run `reprieve init` again once it is, to merge the list by entry."]
+        return ["This is no git repository; once it is, run `reprieve init` again to merge the list waiver by waiver."]
     done = []
     attribute = ask_git(waivers.parent, "check-attr", "merge", "--", waivers.name) or ""
     if attribute.endswith(": unspecified"):
@@ -66,9 +66,11 @@ def _set_up_merging(waivers: Path) -> list[str]:
         file = TextFile.read(path) if path.exists() else TextFile(b"", path)
         pattern = re.sub(r"\s", "?", re.sub(r"[\\*?\[]", r"\\\g<0>", waivers.name))
         replace_file(path, file.splice({}, {len(file.lines): [f"/{pattern} merge=reprieve"]}))
-        done.append(f"Told git to merge the list by entry, in {place(path)}; commit that file.")
+        done.append(f"Told git to merge the list waiver by waiver, in {place(path)}; commit that file.")
     elif not attribute.endswith(": reprieve"):
-        done.append(f"Left git's attribute as it is ({attribute}); merge=reprieve would merge the list by entry.")
+        done.append(
+            f"Left git's attribute as it is ({attribute}); merge=reprieve would merge the list waiver by waiver."
+        )
     python = shlex.quote(sys.executable).replace("%", "%%")
     # Without the fallback, a deleted environment would leave only our side in the file, with no markers.
     driver = (
@@ -76,7 +78,7 @@ def _set_up_merging(waivers: Path) -> list[str]:
         " else git merge-file -L ours -L base -L theirs %A %O %B; fi"
     )
     if ask_git(waivers.parent, "config", "--get", "merge.reprieve.driver") != driver:
-        run_git(waivers.parent, "config", "merge.reprieve.name", "Reprieve's waiver list, by entry")
+        run_git(waivers.parent, "config", "merge.reprieve.name", "Reprieve's waiver list, waiver by waiver")
         run_git(waivers.parent, "config", "merge.reprieve.driver", driver)
         done.append("Set up the merge driver in this clone. Other clones need `reprieve init` once.")
     return done

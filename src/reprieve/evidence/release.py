@@ -10,9 +10,9 @@ from reprieve.errors import ReprieveError
 from reprieve.evidence.binomial import upper_bound
 
 FAILURES_OF_A_BROKEN_TEST, RUNS_AFTER_A_FIX = 5, 10
-# Shares of the chance of a wrong release. Most tests need one attempt, so that one is the cheapest.
-_FIRST_ATTEMPT, _LATER_ATTEMPTS, _FIXED_ROUTE = 0.80, 0.19, 0.01
-# Later attempts begin after 0.6 / rate passes, which a test that fails often seldom reaches.
+# Shares of the chance of a wrong release. Most tests need one round, so that one is the cheapest.
+_FIRST_ROUND, _LATER_ROUNDS, _FIXED_ROUTE = 0.80, 0.19, 0.01
+# Later rounds begin after 0.6 / rate passes, which a test that fails often seldom reaches.
 _WARM_UP = 0.6
 
 
@@ -35,7 +35,7 @@ class Tally(NamedTuple):
     """All that the rule needs to know of one test's runs on one platform."""
 
     streak: int = 0  # passes since the last failure
-    lost_attempts: int = 0
+    lost_rounds: int = 0
     failures: int = 0
     is_flaky: bool = False  # it has failed after a pass, or passed on the code that it failed on
 
@@ -65,13 +65,13 @@ class ReleaseRule:
         """By a test that has no record."""
         return self.streak_to_prove(0)
 
-    def warm_up(self, lost_attempts: int) -> int:
-        """The passes that open an attempt. They are no evidence, and a failure among them costs nothing."""
-        return ceil(_WARM_UP / self.max_rate) if lost_attempts else 1
+    def warm_up(self, lost_rounds: int) -> int:
+        """The passes that open a round. They are no evidence, and a failure among them costs nothing."""
+        return ceil(_WARM_UP / self.max_rate) if lost_rounds else 1
 
-    def streak_to_prove(self, lost_attempts: int) -> int:
-        share = _LATER_ATTEMPTS / (lost_attempts * (lost_attempts + 1)) if lost_attempts else _FIRST_ATTEMPT
-        return self.warm_up(lost_attempts) + ceil(log(share * (1 - self.confidence)) / log1p(-self.max_rate))
+    def streak_to_prove(self, lost_rounds: int) -> int:
+        share = _LATER_ROUNDS / (lost_rounds * (lost_rounds + 1)) if lost_rounds else _FIRST_ROUND
+        return self.warm_up(lost_rounds) + ceil(log(share * (1 - self.confidence)) / log1p(-self.max_rate))
 
     @property
     def streak_after_a_fix(self) -> int:
@@ -86,11 +86,11 @@ class ReleaseRule:
         return next(n for n in count(RUNS_AFTER_A_FIX) if worst_chance(n - 1) <= _FIXED_ROUTE * (1 - self.confidence))
 
     def after_failure(self, tally: Tally) -> Tally:
-        is_lost = tally.streak >= self.warm_up(tally.lost_attempts)
-        return Tally(0, tally.lost_attempts + is_lost, tally.failures + 1, tally.is_flaky or tally.streak > 0)
+        is_lost = tally.streak >= self.warm_up(tally.lost_rounds)
+        return Tally(0, tally.lost_rounds + is_lost, tally.failures + 1, tally.is_flaky or tally.streak > 0)
 
     def route(self, tally: Tally) -> Route | None:
-        if tally.streak >= self.streak_to_prove(tally.lost_attempts):
+        if tally.streak >= self.streak_to_prove(tally.lost_rounds):
             return Route.PROVEN
         return Route.FIXED if tally.was_broken and tally.streak >= self.streak_after_a_fix else None
 
@@ -98,7 +98,7 @@ class ReleaseRule:
         """The clean runs that would release the test."""
         if self.route(tally):
             return 0
-        needed = self.streak_to_prove(tally.lost_attempts)
+        needed = self.streak_to_prove(tally.lost_rounds)
         if tally.was_broken and on_new_code:
             needed = min(needed, self.streak_after_a_fix)
         return needed - tally.streak

@@ -28,7 +28,7 @@ _STEPS = (
 def prune(database: Database, before: float, waived: Iterable[str], *, apply: bool) -> tuple[int, int]:
     """How many reports have results older than `before`, and how many results. With `apply`, those go.
 
-    The tests at or below `waived` keep theirs, or the release rule would forget their lost attempts.
+    The tests at or below `waived` keep theirs, or the release rule would forget their lost rounds.
     """
     count = f"SELECT count(DISTINCT report), count(*) FROM results WHERE {_OLD}"
     with database.writing() as connection:

@@ -17,7 +17,6 @@ from reprieve.results.benchmark_json import is_benchmark_json, read_benchmark_js
 from reprieve.results.journal import parse_journal
 from reprieve.results.journal_report import as_report
 from reprieve.results.junit import read_junit
-from reprieve.results.kinds import Kinds as Kinds
 from reprieve.results.report import Report
 from reprieve.results.sources import find_reports, open_report
 from reprieve.suite.junit_names import JunitNames

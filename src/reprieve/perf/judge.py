@@ -14,15 +14,7 @@ from reprieve.history.overruling import fail_tests, void_passes
 from reprieve.history.queries import History, StoredReport
 from reprieve.machine import with_groups
 from reprieve.perf.acceptances import Acceptance, read_acceptances
-from reprieve.perf.gate import (
-    Excuse,
-    GateContext,
-    MetricFinding,
-    MetricState,
-    excuse_for,
-    failure_of,
-    judge_metric,
-)
+from reprieve.perf.gate import Excuse, GateContext, MetricFinding, MetricState, excuse_for, failure_of, judge_metric
 from reprieve.perf.series import Series
 from reprieve.project import Project
 from reprieve.results.kinds import OF_THE_GATE

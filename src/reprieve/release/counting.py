@@ -75,7 +75,7 @@ class EvidenceFilter:
                 runs.clear()
             while meaning is _Meaning.VOID and runs and runs[-1].passed:
                 runs.pop()
-        # A pass on code that this checkout lacks proves nothing here, though its attempt can still be lost.
+        # A pass on code that this checkout lacks proves nothing here, though its round can still be lost.
         end = max((index + 1 for index, run in enumerate(runs) if not run.passed), default=0)
         return runs[:end] + [run for run in runs[end:] if self._is_in_checkout(run.result.report)]
 

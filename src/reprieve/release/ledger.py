@@ -178,7 +178,7 @@ def describe_standing(standing: Standing, rule: ReleaseRule) -> str:
     streak = counted(tally.streak, "clean run")
     if standing.route is Route.FIXED:
         return f"fixed: {streak} since a code change, after {counted(tally.failures, 'failure')} and no pass"
-    lost = f", after {counted(tally.lost_attempts, 'lost attempt')}" if tally.lost_attempts else ""
+    lost = f", after {counted(tally.lost_rounds, 'lost round')}" if tally.lost_rounds else ""
     if standing.route is Route.PROVEN:
         return f"proven: {streak} in a row rule out a failure rate of {100 * rule.max_rate:g}%{lost}"
     return f"too few runs: {streak} in a row{lost}; it needs {standing.runs_left:,} more"

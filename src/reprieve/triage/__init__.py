@@ -12,7 +12,6 @@ from reprieve.history.schema import EXPECTED, FLAKY
 from reprieve.ingest.choosing import ReportChoice, open_reports
 from reprieve.project import Project
 from reprieve.results.kinds import INFRASTRUCTURE
-from reprieve.results.kinds import Kinds as Kinds
 from reprieve.text import counted
 from reprieve.triage.groups import FailureStatus, Group, group_errors
 from reprieve.triage.past import FailureHistory

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from reprieve.dashboard.pages.html import render
 from reprieve.dashboard.pages.spreadsheet import as_csv
 from reprieve.dashboard.pipelines import list_pipelines
-from reprieve.dashboard.searching import FACETS, tally
+from reprieve.dashboard.waivers import FACETS, tally
 from reprieve.history import browsing
 from reprieve.web.parameters import End, Name, Number, Paging, Search, Words
 from reprieve.web.site import Site

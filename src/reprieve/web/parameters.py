@@ -8,8 +8,7 @@ from fastapi import Depends, HTTPException, Path, Query, Request
 from starlette.requests import ClientDisconnect
 
 from reprieve.dashboard.readiness import Readiness
-from reprieve.dashboard.searching import FACETS, Sort, search
-from reprieve.dashboard.waivers import WaiverRow
+from reprieve.dashboard.waivers import FACETS, Sort, WaiverRow, search
 
 T = TypeVar("T")
 NO_NUL = r"^[^\x00]*$"  # PostgreSQL refuses it

@@ -13,16 +13,16 @@ from reprieve.errors import ReprieveError
 from reprieve.forges.opening import open_forge
 from reprieve.history.requests import JobReport
 from reprieve.ingest.choosing import ReportChoice
-from reprieve.pipeline import plan as planning
+from reprieve.pipeline.plan import PlanRequest
 from reprieve.pipeline.plan.flags import Flags, parse_flags
-from reprieve.pipeline.run import markdown, run_pipeline, wording
+from reprieve.pipeline.run import run_pipeline, wording
 from reprieve.pipeline.run.builds import run_builds
 from reprieve.pipeline.run.execution import RunRequest
 from reprieve.pipeline.run.result import Pipeline, StageResult, StageState
 from reprieve.pipeline.run.watching import Follower
 from reprieve.project import Project
 from reprieve.release import sweep
-from reprieve.release.sweep.pull_request import propose_releases
+from reprieve.release.sweep.wording import propose_releases
 from reprieve.release.trials.schedule import TrialOptions
 from reprieve.release.trials.site import open_site
 from reprieve.results.outcomes import PASSES, Outcome
@@ -36,7 +36,7 @@ from reprieve.waivers.ids import holds
 
 def pull_request_pipeline(project: Project, order: JobOrder) -> JobReport:
     request = RunRequest(
-        planning.PlanRequest(parse_flags(order.detail["flags"]), order.tip),
+        PlanRequest(parse_flags(order.detail["flags"]), order.tip),
         output=Path(order.logs),
         number=order.pipeline,
         holds_many_gpus=None if order.detail["many_gpus"] else f"it needs the label {FULL_LABEL}",
@@ -48,7 +48,7 @@ def pull_request_pipeline(project: Project, order: JobOrder) -> JobReport:
 def post_merge_pipeline(project: Project, order: JobOrder) -> JobReport:
     # A pull request's results are no evidence for the branch, so only a resumed run reuses any: its own.
     flags = Flags(reuse_test=order.pipeline)
-    asked = planning.PlanRequest(flags, after_merge=True, build_number=order.detail["build_number"])
+    asked = PlanRequest(flags, after_merge=True, build_number=order.detail["build_number"])
     request = RunRequest(asked, output=Path(order.logs), number=order.pipeline)
     pipeline = run_pipeline(project, request, _ProgressWriter(order))
     result = _describe(pipeline, order)
@@ -107,9 +107,9 @@ def _describe(pipeline: Pipeline, order: JobOrder) -> JobReport:
         "complete": pipeline.is_complete,
         "is_full_pass": is_whole,
         "cancels_a_pass": any(name in pipeline.missing for name in failed),
-        "headline": markdown.headline(pipeline),
-        "next_step": markdown.next_step(pipeline, order.base),
-        "report": markdown.report(pipeline, f"logs/{Path(order.logs).name}"),
+        "headline": wording.headline(pipeline),
+        "next_step": wording.next_step(pipeline, order.base),
+        "report": wording.report(pipeline, f"logs/{Path(order.logs).name}"),
     }
 
 

@@ -6,8 +6,6 @@ from datetime import date
 
 from reprieve.errors import ReprieveError
 from reprieve.git.tree import WorkTree
-from reprieve.history.location import has_history as has_history
-from reprieve.history.location import location as location
 from reprieve.pipeline.plan.change import pauses_in_effect, read_change
 from reprieve.pipeline.plan.flags import Flags
 from reprieve.pipeline.plan.freed import FreedLine, FreedLineFinder

@@ -5,8 +5,6 @@ from dataclasses import replace
 from reprieve.errors import ReprieveError
 from reprieve.git.tree import WorkTree
 from reprieve.history import pipelines
-from reprieve.history.database import open_database as open_database
-from reprieve.history.location import location as location
 from reprieve.pipeline.plan import make_plan
 from reprieve.pipeline.plan.document import read_plan
 from reprieve.pipeline.plan.selection import stages_named

@@ -1,4 +1,4 @@
-"""Running one stage through a runner, with one more attempt if the machine fails."""
+"""Running one stage through a runner, with a second start if the machine fails."""
 
 import shlex
 import shutil
@@ -63,10 +63,10 @@ class StageRun:
     def run(self) -> None:
         start = time.monotonic()
         try:
-            cause, node = self._attempt(None, is_last=False)
+            cause, node = self._start(None, is_last=False)
             if cause:
                 self.result.notes.append(f"it was run again, because {cause}")
-                self._attempt(node, is_last=True)
+                self._start(node, is_last=True)
             gate_stage(self._context.project, self.result, self._gate_context(), self._measure_again)
         except Cancelled:
             self.result.state = StageState.ABORTED
@@ -94,7 +94,7 @@ class StageRun:
         elif self.workspaces:
             self.result.enter = self._way_in(self.workspaces[-1])
 
-    def _attempt(self, avoid: str | None, *, is_last: bool) -> tuple[str | None, str | None]:
+    def _start(self, avoid: str | None, *, is_last: bool) -> tuple[str | None, str | None]:
         """Returns what went wrong with the machine, if anything, and its node."""
         workspace = self._new_workspace()
         try:

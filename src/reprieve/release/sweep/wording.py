@@ -1,15 +1,21 @@
-"""A sweep in words: for a terminal, and as a pull request's description."""
+"""A sweep in words: for a terminal, and as a pull request."""
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
+from reprieve.edits.pull_requests import ProposedEdit, PullRequestEditor
 from reprieve.errors import place
 from reprieve.evidence.release import Route
+from reprieve.forges import Forge
 from reprieve.forges.trackers import BugStatus
 from reprieve.markdown import MAX_POST, bullets, code, fenced, text
-from reprieve.release.sweep import Sweep
-from reprieve.release.sweep.lines import Decision, SweptLine
+from reprieve.project import Project
+from reprieve.release.sweep import Sweep, note_releases
+from reprieve.release.sweep.lines import Decision, SweptLine, make_edit
 from reprieve.text import capped, counted
+from reprieve.waivers.dialects import dialect_of_titles
+from reprieve.waivers.editing import Edit
 
 _ROOM_TO_SPARE = 1000
 _HEADINGS = {
@@ -90,3 +96,25 @@ def _item(waiver: SweptLine) -> str:
     # In code spans, "fixes #12" in a reason or an error neither closes that issue nor mentions anybody.
     bug = f" ({code(waiver.line.reason[:200])})" if waiver.line.reason else ""
     return "\n".join([f"{code(waiver.line.name[:500])}{bug}", *(f"  - {code(one[:600])}" for one in details(waiver))])
+
+
+def propose_releases(project: Project, forge: Forge, result: Sweep, base: str, *, relink: bool) -> ProposedEdit | None:
+    """It replaces the open one's edit, since a test that was proven yesterday may have failed today."""
+    if not result.is_whole or not result.has_probed:
+        return None
+    changed: list[SweptLine] = []
+
+    def change(edit: Edit) -> None:
+        waivers, warnings = make_edit(edit, result.waivers, relink=relink)
+        changed.extend(waivers)
+        result.warnings += warnings
+
+    def describe(edit: Edit) -> tuple[str, str]:
+        title = dialect_of_titles(project.config).unwaive_title(len(edit.removed), base, result.platform)
+        closing = "Comment `/bot run` to run the freed tests wherever they run, if this repository has the bot."
+        return title, f"{as_markdown(replace(result, edit=edit))}\n\n{closing}"
+
+    proposed = PullRequestEditor(project, forge, base, f"unwaive-{result.platform}").propose(change, describe)
+    if proposed and proposed.action in ("opened", "updated"):
+        note_releases(project, result, proposed.edit, changed)
+    return proposed

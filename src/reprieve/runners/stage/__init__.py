@@ -1,1 +1,1 @@
-"""One attempt at a stage, on the machine that runs it."""
+"""One start of a stage, on the machine that runs it."""
