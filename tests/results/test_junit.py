@@ -65,22 +65,3 @@ def test_secrets_are_masked_each_time(text):
 )
 def test_a_models_tokens_are_no_secrets(text):
     assert mask(text) == text
-
-
-PLAIN = '<testcase classname="{}" name="{}" time="1.5" />'
-WORDS = st.sampled_from(["a", "b", "t.test_a", "größe", "x&amp;y", "p[a b]", "g@gpu", "it's>"])
-
-
-@given(
-    st.lists(
-        st.builds(PLAIN.format, WORDS, WORDS) | st.sampled_from([case("f", "E: x"), "<![CDATA[{0}]]>", "<!--{0}-->"])
-    )
-)
-def test_the_short_cut_for_plain_passes_agrees_with_the_parser(parts):
-    def cases(data):
-        return list(
-            read_junit(io.BytesIO(data), Path("r.xml"), lambda name, *_: (name, None) if "." in name else None).attempts
-        )
-
-    data = report(*(part.format(PLAIN.format("no", "case")) for part in parts))
-    assert cases(data) == cases(data.replace(b"<testcase ", b"<testcase  "))

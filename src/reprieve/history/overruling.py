@@ -24,13 +24,10 @@ _FAIL = (
 
 def fail_tests(database: Database, report: int, failures: Mapping[str, Failure]) -> None:
     for test, failure in failures.items():
-        row = dict(zip(("digest", "type", "message", "text"), failure_row(fit_to_keep(failure)), strict=False))
-        row |= {"report": report, "test": test}
+        row = failure_row(fit_to_keep(failure)) | {"report": report, "test": test}
         with database.writing() as connection:
-            if (outcome := connection.scalar(text(f"SELECT outcome FROM results WHERE {_OWN}"), row)) in (
-                PASSED,
-                FLAKY,
-            ):
+            outcome = connection.scalar(text(f"SELECT outcome FROM results WHERE {_OWN}"), row)
+            if outcome in (PASSED, FLAKY):
                 for statement in _FAIL:
                     connection.execute(text(statement), row)
                 counts = {COUNTS[outcome]: reports.c[COUNTS[outcome]] - 1, "failed": reports.c.failed + 1}
@@ -39,8 +36,7 @@ def fail_tests(database: Database, report: int, failures: Mapping[str, Failure])
 
 def void_passes(database: Database, report: int, tests: Iterable[str]) -> None:
     """They stay passes, and are no evidence."""
+    statement = text(f"UPDATE results SET is_collateral = TRUE WHERE {_OWN}")
     with database.writing() as connection:
         for test in tests:
-            connection.execute(
-                text(f"UPDATE results SET is_collateral = TRUE WHERE {_OWN}"), {"report": report, "test": test}
-            )
+            connection.execute(statement, {"report": report, "test": test})

@@ -6,49 +6,40 @@ retries together, and one short transaction moves the result in.
 
 import hashlib
 import time
-from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import compress, count, islice
-from operator import add, attrgetter
 from typing import Any
 
 from sqlalchemy import func, insert, select, text, update
 
 from reprieve.history.database import Database
 from reprieve.history.measurements import add_measurements
-from reprieve.history.schema import CODES, COUNTS, CRASHED, EXPECTED, FAILED, FLAKY, PASSED, SKIPPED, reports, runs
+from reprieve.history.schema import CODES, COUNTS, CRASHED, FAILED, FLAKY, PASSED, SKIPPED, reports, runs
 from reprieve.results.failure_text import fit_to_keep
 from reprieve.results.kinds import OF_THE_GATE, Kinds, Poisoning
 from reprieve.results.metrics import Metric
 from reprieve.results.outcomes import PASSES, Attempt, Failure, Outcome
 from reprieve.results.report import Report, exit_problem
 
-_BATCH = 2000
-_RESULT = "name TEXT, is_node_id INTEGER, step BIGINT, seconds DOUBLE PRECISION, attempts INTEGER DEFAULT 1"
+_BATCH = 500
+_ENDING = "name TEXT, is_node_id INTEGER, outcome INTEGER, seconds DOUBLE PRECISION, xfail INTEGER"
 _SCRATCH = {
-    "new_results": _RESULT,
-    "new_folded": _RESULT,
-    "new_repeats": "name TEXT",
-    "new_xfails": "name TEXT, outcome INTEGER",
-    "new_errors": "name TEXT, position INTEGER, outcome INTEGER, failure BIGINT, culprit INTEGER",
+    "new_attempts": f"position INTEGER, {_ENDING}",
+    "new_results": f"attempts INTEGER, {_ENDING}",
+    "new_errors": "position INTEGER, name TEXT, outcome INTEGER, failure BIGINT, culprit INTEGER",
     "new_failures": "digest BIGINT, type TEXT, message TEXT, text TEXT, phase TEXT, timed_out INTEGER",
 }
-# A step is an attempt's position times 8 plus its outcome, so a test's greatest step holds its last outcome.
-_STEPS = {outcome: {CRASHED: FAILED, EXPECTED: SKIPPED}.get(code, code) for outcome, code in CODES.items()}
 _XFAILS = {Outcome.XPASSED: PASSED, Outcome.XFAILED: FAILED}
-_FOLD = (
-    f"""INSERT INTO new_folded
-        SELECT name, max(is_node_id),
-            CASE WHEN count(*) = 1 THEN max(step)
-                 WHEN max(CASE WHEN step % 8 = {FAILED} THEN 1 ELSE 0 END) = 1
-                     THEN CASE WHEN max(step) % 8 = {PASSED} THEN {FLAKY} ELSE {FAILED} END
-                 WHEN max(step) % 8 = {SKIPPED} THEN {SKIPPED}
-                 ELSE :repeated_pass END,
-            sum(seconds), count(*)
-        FROM new_results WHERE name IN (SELECT name FROM new_repeats) GROUP BY name""",
-    "DELETE FROM new_results WHERE name IN (SELECT name FROM new_repeats)",
-    "INSERT INTO new_results SELECT * FROM new_folded",
-)
+_HAS_FAILED = f"count(*) FILTER (WHERE outcome IN ({FAILED}, {CRASHED})) > 0"
+_LAST_PASSED = f"max(position) = max(position) FILTER (WHERE outcome = {PASSED})"
+_FOLD = f"""INSERT INTO new_results
+    SELECT count(*), name, max(is_node_id),
+        CASE WHEN {_LAST_PASSED} AND ({_HAS_FAILED} OR (:repeats_are_retries AND count(*) > 1)) THEN {FLAKY}
+             WHEN {_LAST_PASSED} THEN {PASSED}
+             WHEN {_HAS_FAILED} THEN {FAILED}
+             ELSE {SKIPPED} END,
+        sum(seconds), nullif(max(xfail), -1)
+    FROM new_attempts GROUP BY name"""
 _MOVE_IN = (
     """INSERT INTO tests (name, is_node_id) SELECT name, is_node_id = 1 FROM new_results n
        WHERE NOT EXISTS (SELECT 1 FROM tests t WHERE t.name = n.name)""",
@@ -56,14 +47,11 @@ _MOVE_IN = (
        SELECT digest, type, message, text, phase, timed_out = 1 FROM new_failures WHERE TRUE ON CONFLICT DO NOTHING""",
     """INSERT INTO attempts (report, position, test, outcome, failure, culprit)
        SELECT :report, position, t.id, outcome, failure, culprit FROM new_errors e JOIN tests t ON t.name = e.name""",
-    """INSERT INTO results (test, report, outcome, attempts, seconds, is_collateral)
-       SELECT t.id, :report, step % 8, attempts, seconds, FALSE FROM new_results n JOIN tests t ON t.name = n.name""",
+    """INSERT INTO results (test, report, outcome, attempts, seconds, xfail, is_collateral)
+       SELECT t.id, :report, outcome, attempts, seconds, xfail, FALSE FROM new_results n JOIN tests t USING (name)""",
     """UPDATE results SET failure = a.failure, is_collateral = a.culprit IS NOT NULL FROM attempts a
        WHERE a.report = :report AND results.test = a.test AND results.report = :report
        AND a.position IN (SELECT min(position) FROM new_errors GROUP BY name)""",
-    """UPDATE results SET xfail = x.outcome
-       FROM (SELECT t.id, max(outcome) AS outcome FROM new_xfails n JOIN tests t ON t.name = n.name GROUP BY t.id) x
-       WHERE results.test = x.id AND results.report = :report""",
 )
 
 
@@ -97,7 +85,6 @@ class Store:
         self.run: int | None = None
         self._database = database
         self._kinds = kinds
-        self._has_repeats = False
         if database.is_sqlite:
             database.connection.exec_driver_sql("PRAGMA temp.page_size = 32768")
             database.connection.exec_driver_sql("PRAGMA main.cache_size = -8000")  # in KB
@@ -106,8 +93,16 @@ class Store:
 
     def add(self, report: Report, origin: Origin, *, hash_seed: int | None = None) -> StoreReceipt:
         """`hash_seed` marks a trial."""
-        counts = self._stage(report)
-        row: dict[str, Any] = _row(report, origin, counts) | {"is_trial": hash_seed is not None, "hash_seed": hash_seed}
+        with self._database.writing(scratch_only=True) as connection:
+            for table in _SCRATCH:
+                connection.exec_driver_sql(f"DELETE FROM {table}" if self._database.is_sqlite else f"TRUNCATE {table}")
+            metrics = self._copy_in(report.attempts)
+            connection.execute(text(_FOLD), {"repeats_are_retries": report.repeats_are_retries})
+            if not self._database.is_sqlite:
+                connection.exec_driver_sql("ANALYZE new_results, new_errors")
+            sums = ", ".join(f"count(*) FILTER (WHERE outcome = {code})" for code in range(len(COUNTS)))
+            counts = dict(zip(COUNTS, connection.execute(text(f"SELECT {sums} FROM new_results")).one(), strict=True))
+        row = _row(report, origin, counts) | {"is_trial": hash_seed is not None, "hash_seed": hash_seed}
         with self._database.writing() as connection:
             if old := connection.execute(select(reports).where(reports.c.identity == row["identity"])).first():
                 number, problem = old.id, old.problem or row["problem"]  # an exit code may be given only now
@@ -116,75 +111,67 @@ class Store:
                 number = connection.execute(insert(reports).values(row).returning(reports.c.id)).scalar_one()
                 for statement in _MOVE_IN:
                     connection.execute(text(statement), {"report": number})
-                add_measurements(connection, number, self._metrics)
+                add_measurements(connection, number, metrics)
             run = self.run or (connection.scalar(select(func.max(runs.c.run))) or 0) + 1
             if not connection.scalar(select(runs.c.run).filter_by(run=run, report=number)):
                 connection.execute(insert(runs).values(run=run, report=number))
         self.run = run
         return StoreReceipt(number, run, old is None)
 
-    def _stage(self, report: Report) -> dict[str, int]:
+    def _copy_in(self, attempts: Iterable[Attempt]) -> dict[str, tuple[Metric, ...]]:
+        """Returns what each test measured."""
         poisoning = Poisoning(self._kinds)
-        seen: set[int] = set()  # hashes of names: sorting them all to find the few that repeat would cost more
-        self._has_repeats = False
-        self._metrics: dict[str, tuple[Metric, ...]] = {}
-        with self._database.writing(scratch_only=True) as connection:
-            for table in _SCRATCH:
-                connection.exec_driver_sql(f"DELETE FROM {table}" if self._database.is_sqlite else f"TRUNCATE {table}")
-            for number, batch in enumerate(iter(lambda: list(islice(report.attempts, _BATCH)), [])):
-                self._stage_batch(batch, number * _BATCH, seen, poisoning)
-            for statement in _FOLD if self._has_repeats else ():
-                connection.execute(text(statement), {"repeated_pass": FLAKY if report.repeats_are_retries else PASSED})
-            if not self._database.is_sqlite:
-                connection.exec_driver_sql("ANALYZE new_results, new_errors, new_xfails")
-            sums = ", ".join(f"count(*) FILTER (WHERE step % 8 = {code})" for code in range(len(COUNTS)))
-            return dict(zip(COUNTS, connection.execute(text(f"SELECT {sums} FROM new_results")).one(), strict=True))
-
-    def _stage_batch(self, batch: list[Attempt], start: int, seen: set[int], poisoning: Poisoning) -> None:
-        # Column by column, so that Python runs no code of ours for a plain pass.
-        fields = attrgetter("test", "is_node_id", "outcome", "duration", "failure")
-        names, are_node_ids, outcomes, seconds, raws = zip(*map(fields, batch), strict=True)
-        for one in batch:  # only a last attempt that ran to its end has measured anything
+        metrics: dict[str, tuple[Metric, ...]] = {}
+        endings = _Inserter(self._database, "new_attempts")
+        errors = _Inserter(self._database, "new_errors")
+        failures = _Inserter(self._database, "new_failures")
+        for position, one in enumerate(attempts):
+            code = CODES[one.outcome]
+            endings.add(position, one.test, int(one.is_node_id), code, one.duration, _XFAILS.get(one.outcome, -1))
+            if one.failure:
+                failure = fit_to_keep(one.failure)
+                row = failure_row(failure)
+                failures.add(*row.values())
+                culprit = poisoning.culprit_of(one.test, failure, one.worker, position)
+                errors.add(position, one.test, code, row["digest"], culprit)
+            # Only a last attempt that ran to its end has measured anything.
             if one.metrics and (one.outcome in PASSES or (one.failure and one.failure.type in OF_THE_GATE)):
-                self._metrics[one.test] = one.metrics
-            elif self._metrics:
-                self._metrics.pop(one.test, None)
-        results: list[object] = [None] * (4 * len(batch))
-        results[0::4], results[1::4], results[3::4] = names, map(int, are_node_ids), seconds
-        results[2::4] = map(add, count(8 * start, 8), map(_STEPS.__getitem__, outcomes))
-        self._insert("new_results (name, is_node_id, step, seconds)", 4, results)
-        hashes = set(map(hash, names))
-        if len(hashes) < len(names) or not seen.isdisjoint(hashes):
-            repeats = [name for name, times in Counter(names).items() if times > 1 or hash(name) in seen]
-            self._insert("new_repeats", 1, [*repeats])
-            self._has_repeats = True
-        seen |= hashes
-        if not _XFAILS.keys().isdisjoint(outcomes):
-            xfails = ((one.test, _XFAILS[one.outcome]) for one in batch if one.outcome in _XFAILS)
-            self._insert("new_xfails", 2, [value for row in xfails for value in row])
-        errors: list[object] = []
-        failures: list[object] = []
-        for position, one in compress(enumerate(batch, start), raws):
-            test, outcome, raw, process = one.test, one.outcome, one.failure, one.worker
-            assert raw
-            failure = fit_to_keep(raw)
-            row = failure_row(failure)
-            failures += row
-            errors += test, position, CODES[outcome], row[0], poisoning.culprit_of(test, failure, process, position)
-        self._insert("new_errors", 5, errors)
-        self._insert("new_failures", 6, failures)
-
-    def _insert(self, table: str, width: int, values: list[object]) -> None:
-        if values:  # straight to the driver: SQLAlchemy's own handling of each row would double the time
-            marks = ", ".join(["?" if self._database.is_sqlite else "%s"] * width)
-            rows = ", ".join([f"({marks})"] * (len(values) // width))
-            self._database.connection.exec_driver_sql(f"INSERT INTO {table} VALUES {rows}", tuple(values))
+                metrics[one.test] = one.metrics
+            else:
+                metrics.pop(one.test, None)
+        for inserter in (endings, errors, failures):
+            inserter.flush()
+        return metrics
 
 
-def failure_row(failure: Failure) -> tuple[Any, ...]:
-    parts = (failure.type, failure.message, failure.text, failure.phase)
-    digest = hashlib.sha256("\0".join((*parts, str(failure.timed_out))).encode()).digest()
-    return int.from_bytes(digest[:8], signed=True), *parts, +failure.timed_out
+class _Inserter:
+    """Sends rows to a table many in a statement, since each statement is a round trip to a server."""
+
+    def __init__(self, database: Database, table: str) -> None:
+        marks = ", ".join("?" if database.is_sqlite else "%s" for _ in _SCRATCH[table].split(","))
+        self._connection = database.connection
+        self._table = table
+        self._row = f"({marks})"
+        self._rows = 0
+        self._values: list[object] = []
+
+    def add(self, *row: object) -> None:
+        self._values += row
+        self._rows += 1
+        if self._rows == _BATCH:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._rows:
+            rows = ", ".join([self._row] * self._rows)
+            self._connection.exec_driver_sql(f"INSERT INTO {self._table} VALUES {rows}", tuple(self._values))
+            self._rows, self._values = 0, []
+
+
+def failure_row(failure: Failure) -> dict[str, object]:
+    texts = {"type": failure.type, "message": failure.message, "text": failure.text, "phase": failure.phase}
+    digest = hashlib.sha256("\0".join((*texts.values(), str(failure.timed_out))).encode()).digest()
+    return {"digest": int.from_bytes(digest[:8], signed=True), **texts, "timed_out": int(failure.timed_out)}
 
 
 def _row(report: Report, origin: Origin, counts: dict[str, int]) -> dict[str, Any]:
@@ -194,6 +181,9 @@ def _row(report: Report, origin: Origin, counts: dict[str, int]) -> dict[str, An
     )
     # Two runs can write the same XML, so there it takes the same origin too to be the same report.
     context = () if report.is_identity_unique else (origin.commit_sha, origin.branch, stage, platform, origin.time)
+    problem = report.problem or exit_problem(origin.exit_code, counts["failed"] > 0)
+    if not problem and not any(counts.values()):
+        problem = "it holds no test"
     return {
         "identity": hashlib.sha256(repr((report.identity, *context)).encode()).hexdigest(),
         "source": report.path.name.encode(errors="replace").decode(),
@@ -206,9 +196,7 @@ def _row(report: Report, origin: Origin, counts: dict[str, int]) -> dict[str, An
         "platform": platform,
         "platforms": " ".join(sorted({*report.platforms, platform, stage or ""} - {""})),
         "host": report.host,
-        "problem": report.problem
-        or exit_problem(origin.exit_code, counts["failed"] > 0)
-        or (None if any(counts.values()) else "it holds no test"),
+        "problem": problem,
         "is_pruned": False,
         "only_measures": report.only_measures,
         **counts,

@@ -16,7 +16,8 @@ _PHASE = re.compile(r'(?s)failed on (setup|teardown) with "(.*)"')
 _VALUE = r"""(?:[bru]?'[^'\n]*'|[bru]?"[^"\n]*"|[^\s'",;&)}]+)"""
 # After a name: an assignment, a comparison or a mapping. After a flag: a space, or the next item of a list.
 _ASSIGNED = r"""(?:["']?\]?[ \t]*(?:: *\w+ *=|==?|:)[ \t]*|["'], *(?=[bru]?["']))"""
-# Each runs only on a text that holds one of its hints: most texts hold none, and a pattern is slow.
+# These patterns are slow, so each runs only on a text that holds one of its hints, in lower case. A hint is quick to
+# look for because it begins with a literal.
 _SECRETS = [
     (("://",), r"(://[^\s/:@]*:(?=[^\s/]+@)|://(?=[\w-]{16,}@))[^\s/]+(?=@)"),
     (
@@ -24,25 +25,24 @@ _SECRETS = [
         rf"(?i)(authorization{_ASSIGNED}[\"']?(?:basic |token |bearer )?|bearer )[\w.~+/=-]{{8,}}",
     ),
     (
-        ("pass", "pwd=", "secret", "_key", "apikey", "-key"),
+        ("pass", "pwd=", "secret", "key(?<=[_i-]key)"),
         r"(?i)((?:passw(?:or)?d|_pass|\bpwd|secret(?:_key)?|(?:api|access|private)[_-]?key)"
         rf"{_ASSIGNED}|--(?:password|api-key|secret) +){_VALUE}",
     ),
-    (("sig=", "signature=", " -u "), r"(?i)([?&](?:sig|[\w-]*signature)=|curl\b[^\n]{0,200}? -u +[^\s:]+:)[^\s&'\"]+"),
+    (("sig(nature)?=", " -u "), r"(?i)([?&](?:sig|[\w-]*signature)=|curl\b[^\n]{0,200}? -u +[^\s:]+:)[^\s&'\"]+"),
     # Language models have tokens too, so a short or numeric value is left alone.
     (
-        ("token=", "token:", "token ", "token'", 'token"'),
+        ("token[=: '\"]",),
         rf"(?i)(token{_ASSIGNED}(?:[bru]?[\"'])?|--token +)(?=[\w.~+/=-]*[a-z])[\w.~+/=-]{{8,}}+(?![(\[])",
     ),
     (
-        ("ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-", "hf_", "sk-", "xox", "nvapi-", "akia", "eyj"),
+        ("g(h[posu]_|ithub_pat_|lpat-)", "hf_", "sk-", "xox", "nvapi-", "akia", "eyj"),
         r"()\b(?:(?:gh[posu]_|github_pat_|glpat-|sk-|xox[a-z]-|nvapi-)[\w-]{16,}|hf_[A-Za-z0-9]{20,}"
         r"|AKIA[0-9A-Z]{16}|eyJ[\w-]{8,}\.[\w-]+\.[\w-]*)",
     ),
     (("private key",), r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----).*?(?=-----END|\Z)"),
 ]
-_MOST_CLEAN_LINES = 20_000
-_clean_lines: set[str] = set()
+_HINTS = [(re.compile(hint), pattern) for hints, pattern in _SECRETS for hint in hints]
 
 
 def failure_from_junit(kind: str, message: str, text: str) -> Failure:
@@ -55,11 +55,8 @@ def failure_from_junit(kind: str, message: str, text: str) -> Failure:
         message = _error_in(text)
     message = message.strip()
     typed = _TYPED.fullmatch(message)
-    if (
-        typed
-        and (not kind or kind.endswith(typed[1]))
-        and (typed[2] is not None or typed[1].endswith("Error") or "." in message)
-    ):
+    names_a_type = typed and (typed[2] is not None or typed[1].endswith("Error") or "." in message)
+    if typed and names_a_type and (not kind or kind.endswith(typed[1])):
         kind, message = typed[1], typed[2] or ""
     elif message.startswith("assert ") and not kind:
         kind = "AssertionError"
@@ -78,26 +75,11 @@ def fit_to_show(text: str) -> str:
 
 
 def mask(text: str) -> str:
-    # A run's tracebacks share most of their lines, and each has to be searched only once.
-    unseen = set(text.split("\n")) - _clean_lines
-    sample = "\n".join(unseen)
-    if _masked(sample) != sample or any(map(text.__contains__, _secrets_in_environment())):
-        return _masked(text)
-    if len(_clean_lines) > _MOST_CLEAN_LINES:
-        _clean_lines.clear()
-    _clean_lines.update(line for line in unseen if len(line) < 200)
-    return text
-
-
-def _masked(text: str) -> str:
     for secret in _secrets_in_environment():
         text = text.replace(secret, MASK)
     lower = text.lower()
-    for hints, pattern in _SECRETS:
-        for hint in hints:
-            if hint in lower:
-                text = re.sub(pattern, rf"\1{MASK}", text)
-                break
+    for pattern in dict.fromkeys(pattern for hint, pattern in _HINTS if hint.search(lower)):
+        text = re.sub(pattern, rf"\1{MASK}", text)
     return text
 
 
@@ -109,9 +91,10 @@ def _secrets_in_environment() -> list[str]:
 
 def _error_in(text: str) -> str:
     marked: list[str] = re.findall(r"(?m)^E +(\S.*)", text)
-    typed = [line for line in marked if _TYPED.fullmatch(line)]
+    if marked:
+        return next((line for line in reversed(marked) if _TYPED.fullmatch(line)), marked[0])
     lines = text.strip().split("\n")
-    return (typed[-1:] or marked or [lines[-1] if lines[0].startswith("Traceback") else lines[0]])[0]
+    return lines[-1] if lines[0].startswith("Traceback") else lines[0]
 
 
 def without_colour(text: str) -> str:

@@ -46,7 +46,7 @@ class Failure:
         return ": ".join(part for part in (self.type, self.message.strip().partition("\n")[0]) if part)
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)  # never changed, but a frozen one takes three times as long to make
 class Attempt:
     """One execution of one test. A retry is another."""
 
