@@ -85,7 +85,7 @@ class Store:
         self.run: int | None = None
         self._database = database
         self._kinds = kinds
-        if database.is_sqlite:
+        if database.is_sqlite:  # its defaults make it spill a large report to disk in small pieces
             database.connection.exec_driver_sql("PRAGMA temp.page_size = 32768")
             database.connection.exec_driver_sql("PRAGMA main.cache_size = -8000")  # in KB
         for table, columns in _SCRATCH.items():

@@ -1,4 +1,4 @@
-"""The plugin's flags.
+"""The plugin's flags, and whether a run may need the plugin at all.
 
 A suite that comes from TensorRT-LLM's system defines three of them in its own conftest, and defining
 one twice is an error. So those are never registered: they are taken out of the arguments once the
@@ -8,32 +8,39 @@ first conftests have loaded, unless somebody owns them.
 import glob
 import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import pytest
 
+from reprieve.plugin.internals import early_options, option_spelt
+
 WAIVES_FILE, TEST_LIST, TEST_PREFIX = "--waives-file", "--test-list", "--test-prefix"
 _SHARED = {WAIVES_FILE: WAIVES_FILE, TEST_LIST: TEST_LIST, TEST_PREFIX: TEST_PREFIX}
 _SHARED |= {"-S": WAIVES_FILE, "-F": TEST_LIST, "-P": TEST_PREFIX}
-
 CLAIMED = pytest.StashKey[dict[str, str]]()
+JOB = pytest.StashKey[Any]()  # a `ProcessJob`
 
 
-def add_own_flags(parser: pytest.Parser) -> None:
-    group = parser.getgroup(
-        "reprieve",
-        "test waivers (also --waives-file/-S FILE, --test-list/-F FILE and --test-prefix/-P STAGE)",
-    )
-    group.addoption("--no-waives", action="store_true", dest="reprieve_no_waives", help="Run waived tests too.")
-    group.addoption("--reprieve-platform", metavar="NAME", help="This machine's name, for full:NAME/ lines.")
-    group.addoption("--reprieve-journal", metavar="FILE", help="Record each test as it starts and ends.")
-    group.addoption("--reprieve-trial", metavar="FILE", help="Repeat a trial of `reprieve verify`.")
-    group.addoption("--reprieve-job", metavar="FILE", help="Be one process of a stage of `reprieve run`.")
+def may_have_work(config: pytest.Config) -> bool:
+    """Where this says no, the settings would too. Other projects in the environment are spared loading them."""
+    option = config.option
+    if config.stash.get(CLAIMED, None) or option.reprieve_journal or option.reprieve_trial or option.reprieve_job:
+        return True
+    here, root = config.invocation_params.dir, config.rootpath
+    return any(map(_may_be_set_up, {here, *here.parents, root, *root.parents}))
+
+
+def _may_be_set_up(folder: Path) -> bool:
+    settings = folder / "pyproject.toml"
+    if os.path.isfile(settings) and (not os.access(settings, os.R_OK) or b"reprieve" in settings.read_bytes()):
+        return True
+    return os.path.lexists(folder / "reprieve.toml") or os.path.lexists(folder / "waives.txt")
 
 
 def look_for_conftests_as_usual(config: pytest.Config, args: list[str]) -> None:
     """In `pytest -S waives.txt`, pytest takes the value for a path to test, and misses `tests/conftest.py`."""
-    paths = config.known_args_namespace.file_or_dir
+    paths = early_options(config).file_or_dir
     values = {value for _, value, _, _ in _occurrences(args)}
     if paths and set(paths) <= values:
         here = config.invocation_params.dir
@@ -42,10 +49,10 @@ def look_for_conftests_as_usual(config: pytest.Config, args: list[str]) -> None:
         paths += usual or [str(here)]
 
 
-def claim_shared_flags(config: pytest.Config, parser: pytest.Parser, args: list[str]) -> None:
+def claim_shared_flags(config: pytest.Config, args: list[str]) -> None:
     claimed = config.stash[CLAIMED] = {}
     for spelling, value, start, end in reversed(list(_occurrences(args))):
-        if _owner(parser, spelling):
+        if option_spelt(config, spelling):
             continue
         if value is None:
             raise pytest.UsageError(f"reprieve: {spelling} needs a value")
@@ -55,13 +62,8 @@ def claim_shared_flags(config: pytest.Config, parser: pytest.Parser, args: list[
 
 def owners_value(config: pytest.Config, flag: str) -> object:
     """What a conftest or another plugin that defines `flag` got for it; None if there is no such owner."""
-    owner = _owner(config._parser, flag)
+    owner = option_spelt(config, flag)
     return getattr(config.option, owner.dest, None) if owner else None
-
-
-def _owner(parser: pytest.Parser, spelling: str) -> Any:
-    options = (option for group in (parser._anonymous, *parser._groups) for option in group.options)
-    return next((option for option in options if spelling in option.names()), None)
 
 
 def _occurrences(args: list[str]) -> Iterator[tuple[str, str | None, int, int]]:

@@ -14,6 +14,8 @@ from reprieve.waivers.entry import SKIP, UNSTABLE, XFAIL, Entry
 
 
 class AppliedLine(NamedTuple):
+    """The line that decides for a test, and the file that it is in."""
+
     entry: Entry
     path: Path
 
@@ -23,6 +25,7 @@ class AppliedLine(NamedTuple):
 
 
 APPLIED = pytest.StashKey[AppliedLine]()
+LISTED_AS = pytest.StashKey[Entry]()  # the test list's entry that selected a test
 TIMEOUT_MINUTES = pytest.StashKey[int]()
 
 
@@ -31,12 +34,13 @@ def apply_action(item: pytest.Item, entry: Entry, path: Path) -> None:
         add_registered_mark(item, "unstable", reason=entry.reason)
     elif entry.action == SKIP:
         item.stash[APPLIED] = AppliedLine(entry, path)
-        item.add_marker(_skip_mark(report_text(entry)), append=False)
+        item.add_marker(pytest.mark.skip(reason=report_text(entry)), append=False)
     elif entry.action == XFAIL:
         item.stash[APPLIED] = AppliedLine(entry, path)
         # pytest obeys the first xfail mark: ours, unless the test's own says that it must not run.
         must_not_run = any(not mark.kwargs.get("run", True) for mark in item.iter_markers("xfail"))
-        item.add_marker(_xfail_mark(report_text(entry), entry.match), append=must_not_run)
+        mark = pytest.mark.xfail(reason=report_text(entry), strict=False, raises=_forgiven_errors(entry.match))
+        item.add_marker(mark, append=must_not_run)
 
 
 def add_registered_mark(item: pytest.Item, name: str, *args: object, **kwargs: object) -> None:
@@ -51,10 +55,14 @@ def report_text(entry: Entry) -> str:
 
 
 def failure_of(error: BaseException) -> Failure:
-    return Failure(type(error).__name__, message_of(error), timed_out=is_timeout(error))
+    try:
+        message = str(error)
+    except Exception:
+        message = "<the error cannot be printed>"
+    return Failure(type(error).__name__, message, timed_out=_is_timeout(error))
 
 
-def is_timeout(error: BaseException) -> bool:
+def _is_timeout(error: BaseException) -> bool:
     """pytest-timeout ends a test through pytest.fail, which clean-up code may wrap or replace."""
     seen, waiting = set(), [error]
     while waiting:
@@ -62,26 +70,10 @@ def is_timeout(error: BaseException) -> bool:
         if isinstance(one, pytest.fail.Exception) and str(one).startswith(("Timeout >", "Timeout (>")):
             return True
         seen.add(id(one))
-        inner = (one.__cause__, one.__context__, *(one.exceptions if isinstance(one, BaseExceptionGroup) else ()))
+        members = one.exceptions if isinstance(one, BaseExceptionGroup) else ()
+        inner = (one.__cause__, one.__context__, *members)
         waiting += [other for other in inner if other is not None and id(other) not in seen]
     return False
-
-
-def message_of(error: BaseException) -> str:
-    try:
-        return str(error)
-    except Exception:
-        return "<the error cannot be printed>"
-
-
-@cache
-def _skip_mark(reason: str) -> pytest.MarkDecorator:
-    return pytest.mark.skip(reason=reason)
-
-
-@cache
-def _xfail_mark(reason: str, match: str | None) -> pytest.MarkDecorator:
-    return pytest.mark.xfail(reason=reason, strict=False, raises=_forgiven_errors(match))
 
 
 @cache
@@ -89,10 +81,12 @@ def _forgiven_errors(match: str | None) -> type[BaseException]:
     """A class for `raises=` whose instances are exactly the errors that the waiver forgives."""
 
     class ByMatch(type):
+        """Answers `isinstance`, which is how pytest checks `raises=`."""
+
         def __instancecheck__(cls, error: object) -> bool:
             return isinstance(error, BaseException) and forgives(Entry("", XFAIL, match=match), failure_of(error))
 
     class Forgiven(BaseException, metaclass=ByMatch):
-        pass
+        """Any error that the waiver forgives."""
 
     return Forgiven

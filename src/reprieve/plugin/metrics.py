@@ -4,12 +4,15 @@ from typing import Any
 
 import pytest
 
+from reprieve.plugin.internals import fixture_of
 from reprieve.results import metrics
 from reprieve.results.metrics import Metric
 from reprieve.text import excerpt
 
 
 class MetricRecorder:
+    """Keeps the median of each metric's samples in one test's properties."""
+
     def __init__(self, properties: list[tuple[str, object]]) -> None:
         self._properties = properties
         self._samples: dict[str, list[Metric]] = {}
@@ -28,7 +31,7 @@ class MetricRecorder:
         if samples and samples[0][2:5] != metric[2:5]:
             raise ValueError(f"the metric {name} was already recorded with another unit, direction or gate")
         samples.append(metric)
-        from statistics import median  # slow to import
+        from statistics import median  # slow to import, and every run with a journal loads this module
 
         values = [one.value for one in samples if one.value is not None]
         own = {metrics.PREFIX + name + end for end in ("", *metrics.ASPECTS)}
@@ -43,7 +46,7 @@ def forget_metrics(item: pytest.Item) -> None:
 
 def measured_by(item: pytest.Item) -> tuple[Metric, ...]:
     found = metrics.from_properties((str(name), value) for name, value in item.user_properties)
-    fixture = (getattr(item, "funcargs", None) or {}).get("benchmark")
+    fixture = fixture_of(item, "benchmark")
     if type(fixture).__name__ == "BenchmarkFixture" and (timings := getattr(fixture, "stats", None)):
         found += (metrics.of_benchmark(timings.stats.median),)
     return found

@@ -7,19 +7,18 @@ import os
 import platform
 import time
 from collections.abc import Generator
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import pytest
 
 from reprieve import __version__
-from reprieve.machine import Machine
 from reprieve.plugin import marks
-from reprieve.plugin.hooks import Hooks
+from reprieve.plugin.context import PluginContext
+from reprieve.plugin.internals import collection_error
 from reprieve.plugin.metrics import forget_metrics, measured_by
-from reprieve.plugin.naming import NodeNames
-from reprieve.plugin.summary import Summary
-from reprieve.plugin.waiving import collection_error
+from reprieve.plugin.summary import WaiverNote
 from reprieve.results.journal_writer import FORMAT, VERSION, JournalWriter
 from reprieve.waivers.protection import protection
 
@@ -29,25 +28,38 @@ _MAX_MESSAGE, _MAX_TEXT = 8 * 1024, 64 * 1024
 _OUTCOMES = ("passed", "xpassed", "skipped", "xfailed", "error", "failed")
 
 
-class Recorder(Hooks):
-    def __init__(self, config: pytest.Config, path: Path, names: NodeNames, machine: Machine, summary: Summary) -> None:
-        self._worker: str | None = getattr(config, "workerinput", {}).get("workerid")
+class _EndRecord(TypedDict, total=False):
+    """The fields of the journal's `end` and `collector` events."""
+
+    test: str
+    outcome: str
+    duration: float
+    reason: str
+    error: dict[str, object]  # a `Failure`'s fields
+    waiver: dict[str, str | None]
+    metrics: list[dict[str, object]]  # each `Metric`'s fields
+
+
+class Recorder:
+    """Writes this process's lines of the journal."""
+
+    def __init__(self, context: PluginContext, path: Path) -> None:
+        self._worker: str | None = getattr(context.config, "workerinput", {}).get("workerid")
         self._writer = JournalWriter(path, fresh=self._worker is None)
-        self._names = names
-        self._machine = machine
-        self._summary = summary
-        self._attempt: dict[str, Any] | None = None
-        self._platforms = sorted(machine.names(probe=False))
-        config.add_cleanup(self._writer.close)
+        self._speaks_for_collection = self._worker in (None, "gw0")  # every worker collects the same tests
+        self._context = context
+        self._attempt: _EndRecord | None = None
+        self._platforms = sorted(context.machine.names(probe=False))
+        context.config.add_cleanup(self._writer.close)
         if self._worker is None:
-            self._write_header(config)
+            self._write_header(context.config)
 
     def write(self, event: str, **fields: object) -> None:
         if self._worker:
             fields["worker"] = self._worker
         self._writer.write(event, **fields)
         if self._writer.failure:
-            self._summary.warn(str(self._writer.failure))
+            self._context.summary.warn(str(self._writer.failure))
 
     def note_shared_teardown(self) -> None:
         if self._attempt is not None:
@@ -60,39 +72,38 @@ class Recorder(Hooks):
         report = yield
         if report.passed or not self._speaks_for_collection:
             return report
-        record: dict[str, Any] = {"outcome": "error" if report.failed else "skipped"}
+        record = _EndRecord(test=self._context.names.of(collector)[0], outcome="error" if report.failed else "skipped")
         error = collection_error(report)
-        note = getattr(report, "reprieve", None)
+        note: WaiverNote | None = getattr(report, "reprieve", None)
         if report.skipped:
             record["reason"] = _reason(report)
         if error and (report.failed or note):
             record["error"] = _describe(error, report.longreprtext if report.failed else "", "collect")
         if note:
             record["waiver"] = {"where": note["where"]}
-        self.write("collector", test=self._names.of(collector)[0], **record)
+        self.write("collector", **record)
         return report
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         if not self._speaks_for_collection:
             return
-        tests = [self._names.of(item)[0] for item in session.items]
+        tests = [self._context.names.of(item)[0] for item in session.items]
         for start in range(0, len(tests), _IDS_PER_RECORD):
             self.write("collected", tests=tests[start : start + _IDS_PER_RECORD])
-        if (platforms := sorted(self._machine.names(probe=False))) != self._platforms:
+        if (platforms := sorted(self._context.machine.names(probe=False))) != self._platforms:
             self.write("platform", platforms=platforms)
 
     # Attempts follow set-up and tear-down, which every retrying plugin repeats; its logging differs.
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
         forget_metrics(item)
-        self._attempt = {"test": self._names.of(item)[0], "duration": 0.0}
+        self._attempt = _EndRecord(test=self._context.names.of(item)[0], duration=0.0)
         if applied := item.stash.get(marks.APPLIED, None):
-            entry = applied.entry
             self._attempt["waiver"] = {
                 "where": applied.where,
-                "action": entry.action,
-                "reason": entry.reason,
-                "protection": protection(entry),
+                "action": applied.entry.action,
+                "reason": applied.entry.reason,
+                "protection": protection(applied.entry),
             }
         self.write("start", test=self._attempt["test"], time=round(time.time(), 3))
         return (yield)
@@ -119,10 +130,6 @@ class Recorder(Hooks):
         if self._worker is None:
             self.write("finish", exit_status=int(session.exitstatus), time=round(time.time(), 3))
 
-    @property
-    def _speaks_for_collection(self) -> bool:
-        return self._worker in (None, "gw0")  # every worker collects the same tests
-
     def _write_header(self, config: pytest.Config) -> None:
         xml = getattr(config.option, "xmlpath", None)
         self.write(
@@ -131,8 +138,8 @@ class Recorder(Hooks):
             version=VERSION,
             id=os.urandom(16).hex(),
             time=round(time.time(), 3),
-            platform=self._machine.given,
-            stage=self._machine.stage,
+            platform=self._context.machine.given,
+            stage=self._context.machine.stage,
             platforms=self._platforms,
             host=platform.node(),
             junit=xml and os.path.relpath(config.invocation_params.dir / xml, self._writer.path.parent),
@@ -142,12 +149,12 @@ class Recorder(Hooks):
             reprieve=__version__,
         )
 
-    def _end(self, attempt: dict[str, Any], outcome: str) -> None:
+    def _end(self, attempt: _EndRecord, outcome: str) -> None:
         self._attempt = None
         self.write("end", **{**attempt, "outcome": outcome, "duration": round(attempt["duration"], 6)})
 
 
-def _add_phase(attempt: dict[str, Any], report: pytest.TestReport, call: pytest.CallInfo[None]) -> None:
+def _add_phase(attempt: _EndRecord, report: pytest.TestReport, call: pytest.CallInfo[None]) -> None:
     attempt["duration"] += report.duration
     outcome = _outcome(report)
     earlier = attempt.get("outcome")
@@ -180,13 +187,9 @@ def _reason(report: pytest.TestReport | pytest.CollectReport) -> str:
 
 
 def _describe(error: BaseException, text: str, phase: str) -> dict[str, object]:
-    return {
-        "type": type(error).__name__,
-        "message": _shorten(marks.message_of(error), _MAX_MESSAGE),
-        "text": _shorten(text, _MAX_TEXT),
-        "phase": phase,
-        "timed_out": marks.is_timeout(error),
-    }
+    failure = marks.failure_of(error)
+    message, text = _shorten(failure.message, _MAX_MESSAGE), _shorten(text, _MAX_TEXT)
+    return asdict(replace(failure, message=message, text=text, phase=phase))
 
 
 def _shorten(text: str, limit: int) -> str:

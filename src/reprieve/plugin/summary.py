@@ -1,32 +1,42 @@
 """The plugin's line in pytest's header, and its closing summary."""
 
 from collections import Counter
-from typing import Any
+from typing import Any, Literal, TypedDict, get_args
 
 import pytest
 
 from reprieve.errors import place
 from reprieve.machine import Machine
-from reprieve.plugin.hooks import Hooks
 from reprieve.text import counted, printable
 from reprieve.waivers.document import Document
 
 _SHOWN = 10
-# A test with several reports, from subtests or tear-down, counts as the worst of them.
-_STATES = ("skipped", "passed", "xfailed", "different")
+# A test with several reports, from subtests or tear-down, counts as the worst of them, which is the last here.
+NoteState = Literal["skipped", "passed", "xfailed", "different"]
 
 
-class Summary(Hooks):
+class WaiverNote(TypedDict):
+    """What came of a waiver, as `report.reprieve`. xdist carries only plain values to its controller."""
+
+    test: str
+    state: NoteState
+    where: str  # the waiver's file and line
+    error: str  # the failure that it did not cover
+
+
+class Summary:
+    """Gathers notes and warnings, xdist's workers' too, and shows them at the end."""
+
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
-        self._header: list[str] = []
+        self._list = ""
         # Not Python warnings: with `-W error`, one bad line would stop every test.
         self._warnings: dict[str, None] = {}
         self._has_deselected = False
-        self._notes: dict[str, dict[str, str]] = {}
+        self._notes: dict[str, WaiverNote] = {}
 
     def describe(self, document: Document) -> None:
-        self._header.append(f"{counted(len(document.waivers), 'waiver')} in {place(document.path)}")
+        self._list = f"{counted(len(document.waivers), 'waiver')} in {place(document.path)}"
         for bad in document.bad_lines:
             self.warn(str(bad) if bad.is_conflict else f"{bad}; the line waives nothing")
 
@@ -34,19 +44,17 @@ class Summary(Hooks):
         self._warnings[message] = None
 
     def pytest_report_header(self) -> str | None:
-        machine = self._machine
-        parts = [
-            *self._header,
-            machine.stage and f"stage {machine.stage}",
-            machine.given and f"platform {machine.given}",
-        ]
+        stage, platform = self._machine.stage, self._machine.given
+        parts = [self._list, stage and f"stage {stage}", platform and f"platform {platform}"]
         return printable("reprieve: " + ", ".join(filter(None, parts))) if any(parts) else None
 
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self._take(report)
+    def pytest_runtest_logreport(self, report: pytest.TestReport | pytest.CollectReport) -> None:
+        note: WaiverNote | None = getattr(report, "reprieve", None)
+        if note and str(report.outcome) != "rerun":  # only the last attempt decides
+            earlier = self._notes.get(note["test"], note)
+            self._notes[note["test"]] = max(earlier, note, key=lambda one: get_args(NoteState).index(one["state"]))
 
-    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        self._take(report)
+    pytest_collectreport = pytest_runtest_logreport
 
     def pytest_deselected(self) -> None:
         self._has_deselected = True
@@ -84,16 +92,7 @@ class Summary(Hooks):
         if count["passed"]:
             terminalreporter.line("To prove a test healthy and unwaive it: reprieve verify TEST --apply")
 
-    def _take(self, report: object) -> None:
-        note = getattr(report, "reprieve", None)
-        if note is None:
-            return
-        if getattr(report, "outcome", None) == "rerun":
-            return  # only the last attempt decides
-        earlier = self._notes.get(note["test"], note)
-        self._notes[note["test"]] = max(earlier, note, key=lambda one: _STATES.index(one["state"]))
-
-    def _lines(self, state: str, label: str) -> list[str]:
+    def _lines(self, state: NoteState, label: str) -> list[str]:
         notes = (note for note in self._notes.values() if note["state"] == state)
         return sorted(f"{label}: {note['test']} ({note['where']}) {note['error']}".rstrip() for note in notes)
 

@@ -44,9 +44,9 @@ _MAX_LINE, _MAX_MATCH = 500, 80
 def telling_line(failure: Failure) -> str:
     """The error's first line, and the error inside it where the first says only that something failed."""
     first, _, rest = failure.message.strip().partition("\n")
-    inner = _INNER_ERROR.findall(rest)[-1:] if not first.startswith("assert ") else []
-    if not inner and not first.startswith("assert "):
-        inner = [line.strip() for line in _DETAIL.findall(rest)[:1]]
+    inner = []
+    if not first.startswith("assert "):
+        inner = _INNER_ERROR.findall(rest)[-1:] or [line.strip() for line in _DETAIL.findall(rest)[:1]]
     if not inner and first.endswith(":"):
         inner = rest.strip().split("\n")[:1]
     line = " ".join(filter(None, (failure.headline[:_MAX_LINE], *inner)))

@@ -80,6 +80,8 @@ def _check_header(record: Any, path: Path) -> None:
 
 
 class _JournalBuilder:
+    """Folds records, in their order, into a `Journal`."""
+
     def __init__(self) -> None:
         self.journal = Journal()
         self._open: dict[tuple[str, str | None], int] = {}

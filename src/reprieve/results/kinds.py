@@ -31,7 +31,7 @@ _FOLLOW_ON = re.compile(
     r"|unhandled cuda error|cuda (?:runtime )?error(?!: (?:out of memory|invalid|no kernel))|previous error"
 )
 _FROM_A_CHILD = re.compile("ProcessRaised|CalledProcess|ChildFailed|RayTask|RayActor|Remote")
-_FIRST_SIGN = re.compile("(?i)cu(?:blas|dnn)_status_execution_failed")
+_FIRST_SIGN = re.compile("CU(?:BLAS|DNN)_STATUS_EXECUTION_FAILED")
 _PATTERNS = {
     INFRASTRUCTURE: r"uncorrectable (?:ecc|nvlink)|ecc.?uncorrectable|fallen off the bus|gpu is lost|\bxid\b"
     r"|no cuda(?:-capable device| gpus are available)|found no nvidia driver|driver/library version mismatch"
@@ -53,6 +53,8 @@ _PATTERNS = {
 
 
 class Kinds:
+    """Sorts failures: by the project's own rules first, and then by the patterns above."""
+
     def __init__(self, rules: Sequence[KindRule] = ()) -> None:
         self._rules = [(re.compile(rule.pattern), rule) for rule in rules]
 
@@ -79,7 +81,7 @@ class Kinds:
 
     def poison_in(self, failure: Failure) -> str | None:
         """The name of the error, if it is one that breaks the process for later tests."""
-        if self._rules and (rule := self.rule_for(failure)):
+        if rule := self.rule_for(failure):
             return rule.kind if rule.poisons else None
         text = failure.message.lower()
         if not _STICKY_HINT.search(text) or text.startswith("assert ") or _FROM_A_CHILD.match(failure.type):
@@ -99,18 +101,16 @@ class Poisoning:
     def culprit_of(self, test: str, failure: Failure, process: str | None, position: int) -> int | None:
         """The position of the failure that this one only follows from."""
         poison, earlier = self._kinds.poison_in(failure), self._culprits.get(process)
-        if (
-            earlier
-            and earlier[1] != test
-            and (poison == earlier[0] or (not poison and _FOLLOW_ON.search(failure.message)))
-        ):
-            return earlier[2]
+        if earlier and earlier[1] != test:
+            follows = poison == earlier[0] if poison else _FOLLOW_ON.search(failure.message)
+            if follows:
+                return earlier[2]
         # A fault inside a library's kernel shows first as that library's error, and by its name in the next test.
         suspect = self._suspects.pop(process, None)
         if poison and not earlier and suspect and suspect[0] != test and suspect[1] == position - 1:
             self._culprits[process] = (poison, *suspect)
             return suspect[1]
-        if not poison and "EXECUTION_FAILED" in failure.message and _FIRST_SIGN.search(failure.message):
+        if not poison and _FIRST_SIGN.search(failure.message):
             self._suspects[process] = (test, position)
         if poison and not (earlier and earlier[:2] == (poison, test)):
             self._culprits[process] = (poison, test, position)  # another fault means another context

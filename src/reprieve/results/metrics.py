@@ -18,6 +18,8 @@ MAX_NAME, MAX_OF_ONE_TEST, MAX_VALUE = 200, 1000, 1e100
 
 
 class Metric(NamedTuple):
+    """One figure of one attempt."""
+
     name: str
     value: float | None  # None if it has a problem
     unit: str = ""
@@ -47,17 +49,20 @@ def from_properties(properties: Iterable[tuple[str, object]]) -> tuple[Metric, .
     names = dict.fromkeys(name.rpartition(".")[0] if name.endswith(ASPECTS) else name for name in own)
     if len(names) > MAX_OF_ONE_TEST:
         return (Metric("*", None, problem=f"stands for {len(names):,} metrics, past the limit of {MAX_OF_ONE_TEST:,}"),)
-    return tuple(
-        read_metric(name, own.get(name), **{end[1:]: own[name + end] for end in ASPECTS if name + end in own})
-        for name in names
-    )
+    found = []
+    for name in names:
+        aspects = {end[1:]: own[name + end] for end in ASPECTS if name + end in own}
+        found.append(read_metric(name, own.get(name), **aspects))
+    return tuple(found)
 
 
 def as_properties(metric: Metric) -> Iterator[tuple[str, str]]:
     yield PREFIX + metric.name, "nan" if metric.value is None else repr(metric.value)
     yield f"{PREFIX}{metric.name}.better", metric.better
-    yield from [(f"{PREFIX}{metric.name}.unit", metric.unit)] if metric.unit else []
-    yield from [] if metric.gate else [(f"{PREFIX}{metric.name}.gate", "false")]
+    if metric.unit:
+        yield f"{PREFIX}{metric.name}.unit", metric.unit
+    if not metric.gate:
+        yield f"{PREFIX}{metric.name}.gate", "false"
 
 
 def of_benchmark(median: object) -> Metric:

@@ -9,7 +9,7 @@ from reprieve.results.outcomes import Attempt
 
 @dataclass
 class Report:
-    """All but `attempts` is complete only once they have been read."""
+    """One run's attempts, and what is known of the run, which is complete only once they have been read."""
 
     path: Path
     attempts: Iterator[Attempt] = field(default_factory=lambda: iter(()))
