@@ -5,8 +5,12 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from reprieve.history.database import connect
-from reprieve.history.schema import VERSION_TABLE, metadata
+from reprieve.history.database import connect, open_database
+from reprieve.history.schema import FAILED, FLAKY, PASSED, SKIPPED, VERSION_TABLE, metadata
+from reprieve.history.storing import Origin, Store
+from reprieve.results.kinds import Kinds
+from reprieve.results.outcomes import Attempt, Outcome
+from reprieve.results.report import Report
 from tests.reports import case, report
 
 
@@ -39,7 +43,8 @@ def test_rows_stored_in_each_format_open_whole(box, database, rows):
             query(database, statement)
     assert counts(box) == {"H100": {"passed": 41, "failed": 1, "skipped": 0, "flaky": 0}}
     (group,) = box.reprieve("triage", "--json").json["groups"]
-    assert (group["summary"], group["relapses"][0]["bug"]) == ("ValueError: stored long ago", "BUG-1")
+    assert group["summary"] == "ValueError: stored long ago"
+    assert group["relapses"][0]["bug"] == "BUG-1"
     assert box.reprieve("ingest", box.write("r.xml", report(case("test_x"))), "--json").json["run"] == 2
 
 
@@ -64,6 +69,42 @@ def test_an_unusable_history_names_its_cause_and_no_password(box, monkeypatch, u
     assert "hunter2" not in run.err
 
 
+# A test is named after its attempts.
+FOLDS = {
+    "passed": PASSED,
+    "xpassed": PASSED,
+    "error": FAILED,
+    "crashed": FAILED,
+    "skipped": SKIPPED,
+    "xfailed": SKIPPED,
+    "failed passed": FLAKY,
+    "crashed xpassed": FLAKY,
+    "passed failed": FAILED,
+    "failed skipped": FAILED,
+    "passed skipped": SKIPPED,
+}
+
+
+@pytest.mark.parametrize(("repeats_are_retries", "two_passes"), [(False, PASSED), (True, FLAKY)])
+def test_a_tests_attempts_fold_into_one_result(database, repeats_are_retries, two_passes):
+    expected = FOLDS | {"passed passed": two_passes}
+    attempts = []
+    for test in expected:
+        attempts += [Attempt(Outcome(word), 1.5, test=test) for word in test.split()]
+    with open_database(database) as opened:
+        Store(opened, Kinds()).add(Report(Path("r"), iter(attempts), repeats_are_retries=repeats_are_retries), Origin())
+
+    def column(name):
+        return dict(
+            query(database, f"SELECT name, {name} FROM results JOIN tests ON id = test WHERE {name} IS NOT NULL")
+        )
+
+    assert column("outcome") == expected
+    assert column("attempts") == {test: len(test.split()) for test in expected}
+    assert column("seconds")["failed passed"] == 3
+    assert column("xfail") == {"xpassed": PASSED, "crashed xpassed": PASSED, "xfailed": FAILED}
+
+
 def test_a_failure_is_stored_once_capped_and_masked(box, database):
     text = "password='hunter2'\n\x00" + "a long line of output\n" * 50_000 + "the end"
     long_name = f"test_p[{''.join(map(str, range(4000)))}]"
@@ -72,7 +113,9 @@ def test_a_failure_is_stored_once_capped_and_masked(box, database):
     )
     assert box.reprieve("ingest", "r.xml").code == 0
     ((message, stored),) = query(database, "SELECT message, text FROM failures")
-    assert (message, stored[:13], stored[-7:]) == ("https://u:***@h/x", "password=***\n", "the end")
+    assert message == "https://u:***@h/x"
+    assert stored.startswith("password=***\n")
+    assert stored.endswith("the end")
     assert len(stored) <= 16 * 1024
 
 
@@ -88,7 +131,8 @@ def test_pruning_drops_detail_and_keeps_every_count(box, database):
     assert box.reprieve("prune").out == "--apply would prune 2 results in 1 report.\n"
     box.reprieve("prune", "--apply")
     box.reprieve("ingest", old, "--time=2021-01-01", "--platform=A10")
-    assert (counts(box), query(database, "SELECT message FROM failures")) == (before, [("new",)])
+    assert counts(box) == before
+    assert query(database, "SELECT message FROM failures") == [("new",)]
     box.reprieve("triage", "--run=1").assert_refused("pruned")
 
 
@@ -148,4 +192,5 @@ def test_pruning_spares_the_evidence_of_waived_tests(box, database):
     assert query(database, "SELECT message FROM failures") == [("kept",)]
     box.waive()
     assert box.reprieve("prune", "--apply", "--json").json["results"] == 1
-    assert (counts(box)[""]["failed"], query(database, "SELECT count(*) FROM results")) == (2, [(0,)])
+    assert counts(box)[""]["failed"] == 2
+    assert query(database, "SELECT count(*) FROM results") == [(0,)]

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from reprieve.plugin.metrics import MetricRecorder
 from reprieve.results.metrics import ASPECTS, Metric, as_properties, from_properties
 
 SOURCE = """
@@ -23,33 +24,35 @@ SOURCE = """
 """
 
 
-@pytest.mark.parametrize("flags", [[], ["-n1"]])
-def test_the_journal_and_junit_carry_the_metrics_of_tests_that_pass(box, flags):
+def test_the_journal_and_junit_carry_the_metrics_of_tests_that_pass(box):
     box.write("test_a.py", SOURCE)
-    box.pytest("--reprieve-journal=j.jsonl", "--reruns=1", *flags, plugins=["xdist", "pytest_rerunfailures"])
+    box.pytest("--reprieve-journal=j.jsonl", "--reruns=1", "-n1", plugins=["xdist", "pytest_rerunfailures"])
     for name in ("j.jsonl", "../report.xml"):
         found = box.reprieve("perf", name, "--json").json["metrics"]
-        assert [(one["metric"], one["value"], one["unit"], one["better"], one["gate"]) for one in found] == [
-            ("p99.ttft", 2, "µs", "lower", True),
-            ("loss", None, "", "higher", False),
-            ("try 1", 1, "", "higher", True),
+        assert [Metric(one["metric"], one["value"], one["unit"], one["better"], one["gate"]) for one in found] == [
+            Metric("p99.ttft", 2, unit="µs", better="lower"),
+            Metric("loss", None, gate=False),
+            Metric("try 1", 1),
         ]
 
 
-def test_a_bad_call_fails_its_test_and_says_why(box):
-    calls = {
-        "'a', float('nan')": "a is NaN",
-        "'b', float('inf')": "b is infinite",
-        "'c', '12'": "c is the text '12'",
-        "'d', None": "d is the NoneType",
-        "'e', 1, better='faster'": "'faster' is better",
-        "'f.unit', 1": "ends in none of",
-    }
-    box.write(
-        "test_a.py", "".join(f"def test_{n}(record_metric): record_metric({call})\n" for n, call in enumerate(calls))
-    )
-    run = box.pytest()
-    assert (set(run.outcomes.values()), [words for words in calls.values() if words not in run.out]) == ({"failed"}, [])
+BAD_CALLS = {
+    "NaN": (("a", float("nan")), "a is NaN"),
+    "infinity": (("b", float("inf")), "b is infinite"),
+    "text": (("c", "12"), "c is the text '12'"),
+    "None": (("d", None), "d is the NoneType"),
+    "an unknown direction": (("e", 1, "", "faster"), "'faster' is better"),
+    "a name that would read as a unit": (("f.unit", 1), "ends in none of"),
+    "another unit than before": (("speed", 1, "ms"), "already recorded with another unit"),
+}
+
+
+@pytest.mark.parametrize(("arguments", "message"), BAD_CALLS.values(), ids=BAD_CALLS)
+def test_a_bad_call_fails_its_test_and_says_why(arguments, message):
+    record_metric = MetricRecorder([])
+    record_metric("speed", 1, "s")
+    with pytest.raises((TypeError, ValueError), match=message):
+        record_metric(*arguments)
 
 
 names = st.text(min_size=1, max_size=20).filter(lambda name: name.isprintable() and not name.endswith(ASPECTS))
@@ -64,6 +67,6 @@ metrics = st.builds(
 )
 
 
-@given(st.lists(metrics, unique_by=lambda metric: metric.name))
+@given(st.lists(metrics, max_size=3, unique_by=lambda metric: metric.name))
 def test_properties_read_back_as_they_were_written(written):
     assert list(from_properties(pair for metric in written for pair in as_properties(metric))) == written

@@ -1,5 +1,7 @@
 import pytest
 
+from tests.plugin.inside import pytest_inside
+
 
 @pytest.fixture
 def box(box):
@@ -21,7 +23,9 @@ def box(box):
     return box
 
 
-@pytest.mark.parametrize("plugins", [["timeout"], []])
+@pytest.mark.parametrize(
+    "plugins", [["-p", "pytest_timeout", "--timeout-method=thread"], []], ids=["pytest-timeout", "alone"]
+)
 def test_listed_tests_run_in_order_with_their_markers(box, plugins):
     box.write(
         "list.txt",
@@ -37,7 +41,7 @@ def test_listed_tests_run_in_order_with_their_markers(box, plugins):
         """,
     )
     box.waive("test_a.py::test_first SKIP")
-    run = box.pytest("-F", "list.txt", "--strict-markers", plugins=plugins)
+    run = pytest_inside(box, "-F", "list.txt", "--strict-markers", *plugins)
     assert list(run.outcomes.items()) == [
         ("test_n[2]", "passed"),
         ("test_marked", "passed"),
@@ -52,14 +56,15 @@ def test_listed_tests_run_in_order_with_their_markers(box, plugins):
 
 def test_an_unknown_name_is_reported_with_the_nearest(box):
     box.write("list.txt", "test_a.py::test_first\ntest_a.py::test_frist")
-    run = box.pytest("--test-list=list.txt")
-    assert (run.code, run.outcomes) == (0, {"test_first": "passed"})
+    run = pytest_inside(box, "--test-list=list.txt")
+    assert run.code == 0
+    assert run.outcomes == {"test_first": "passed"}
     assert "list.txt:2: no collected test is test_a.py::test_frist; did you mean test_a.py::test_first?" in run.out
 
 
 def test_an_unreadable_list_runs_nothing(box):
     box.write("list.txt", "test_a.py::test_first TIMEOUT (soon)")
-    run = box.pytest("--test-list=list.txt")
+    run = pytest_inside(box, "--test-list=list.txt")
     assert run.code == 4
     assert "list.txt:1: TIMEOUT takes whole minutes" in run.err
 
@@ -68,7 +73,7 @@ def test_an_unreadable_list_runs_nothing(box):
 def test_a_function_stands_for_its_parameters_only_in_tree_matching(box, matching, selected):
     box.write("reprieve.toml", f"matching = '{matching}'")
     box.write("list.txt", "test_a.py::test_n")
-    assert list(box.pytest("--test-list=list.txt").outcomes) == selected
+    assert list(pytest_inside(box, "--test-list=list.txt").outcomes) == selected
 
 
 def test_a_trtllm_waiver_covers_a_unit_entry_that_it_equals(box):
@@ -76,10 +81,10 @@ def test_a_trtllm_waiver_covers_a_unit_entry_that_it_equals(box):
     box.write("unittest/d/test_u.py", "def test_tiny(): pass\ndef test_big(): pass")
     box.write("list.txt", 'unittest/d -k "tiny"\nunittest/d -k "big"')
     box.waive('unittest/d -k "tiny" SKIP', "unittest/d SKIP")
-    assert box.pytest("--test-list=list.txt").outcomes == {"test_tiny": "skipped", "test_big": "passed"}
+    assert pytest_inside(box, "--test-list=list.txt").outcomes == {"test_tiny": "skipped", "test_big": "passed"}
 
 
 def test_shards_are_cut_from_the_list(box):
     box.write("list.txt", "test_a.py::test_n[2]\ntest_a.py::test_first")
-    shards = [box.pytest("-Flist.txt", "--splits=2", f"--group={n}", plugins=["pytest-split"]) for n in (1, 2)]
+    shards = [pytest_inside(box, "-Flist.txt", "-p", "pytest-split", "--splits=2", f"--group={n}") for n in (1, 2)]
     assert [list(shard.outcomes) for shard in shards] == [["test_n[2]"], ["test_first"]]

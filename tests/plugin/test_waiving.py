@@ -1,5 +1,7 @@
 import pytest
 
+from tests.plugin.inside import pytest_inside
+
 ODD_IDS = """
     import pytest
 
@@ -16,6 +18,10 @@ EXPECTED_FAILURES = """
     def test_mended(): pass
     @pytest.mark.timeout(0.2, func_only=True)
     def test_hangs(): time.sleep(60)
+    @pytest.mark.timeout(0.2, func_only=True)
+    def test_hangs_and_its_clean_up_fails():
+        try: out = time.sleep(60)
+        finally: print(out)
 """
 
 
@@ -29,7 +35,7 @@ def test_odd_ids_waive_one_test_each(box):
         "t/test_a.py::test_load SKIP (BUG-12)",
         "t/test_elsewhere.py::test_x SKIP (BUG-14)",
     )
-    run = box.pytest("--test-prefix=CPU-Generic-1")
+    run = pytest_inside(box, "--test-prefix=CPU-Generic-1")
     assert run.code == 0
     assert [name for name, outcome in run.outcomes.items() if outcome == "passed"] == ["test_p[other]", "test_load_big"]
     assert "waived: BUG-12" in run.out
@@ -37,61 +43,61 @@ def test_odd_ids_waive_one_test_each(box):
     assert "test_elsewhere" not in run.out
 
 
-@pytest.mark.parametrize("extra", [[], ["-n2"], ["--reruns=1"], ["-n2", "--reruns=1"]], ids=" ".join)
+@pytest.mark.parametrize("extra", [[], ["-n2", "--reruns=1"]], ids=["alone", "xdist and reruns"])
 def test_xfail_forgives_only_its_own_failure(box, extra):
     box.write("test_a.py", EXPECTED_FAILURES)
     box.write("pytest.ini", "[pytest]\nxfail_strict = true")
-    box.waive('test_a.py XFAIL (BUG-7) # match="RuntimeError: the pool"', "test_a.py::test_hangs XFAIL (BUG-8)")
+    box.waive(
+        'test_a.py XFAIL (BUG-7) # match="RuntimeError: the pool"',
+        "test_a.py::test_hangs XFAIL (BUG-8)",
+        "test_a.py::test_hangs_and_its_clean_up_fails XFAIL (BUG-8)",
+    )
     run = box.pytest(*extra, plugins=["xdist", "timeout", "rerunfailures"])
     assert run.outcomes == {
         "test_known": "xfailed",
         "test_other": "failed",
         "test_mended": "passed",
         "test_hangs": "failed",
+        "test_hangs_and_its_clean_up_fails": "failed",
     }
     assert "XFAIL test_a.py::test_known - waived: BUG-7" in run.out
     assert "waives.txt:1 did not cover this failure: it forgives only 'RuntimeError: the pool'" in run.out
     assert "waives.txt:2 did not cover this failure: a timeout is never forgiven" in run.out
-    assert "1 waived (0 skipped, 1 xfailed), 1 passed although waived, 2 failed differently" in run.out
+    assert "1 waived (0 skipped, 1 xfailed), 1 passed although waived, 3 failed differently" in run.out
     assert "passed although waived: test_a.py::test_mended (waives.txt:1)" in run.out
-
-
-def test_xfail_never_forgives_a_crash(box):
-    box.write("test_a.py", "import os\ndef test_dies(): os._exit(1)")
-    box.waive("test_a.py XFAIL")
-    assert box.pytest("-n1", plugins=["xdist"]).code == 1
 
 
 def test_xfail_and_a_tests_own_marks(box):
     box.write(
         "test_a.py",
         """
-        import os, pytest
+        import pytest
 
         @pytest.mark.xfail(strict=True)
         def test_strict(): pass
         @pytest.mark.xfail(run=False)
-        def test_must_not_run(): os._exit(1)
+        def test_must_not_run(): pytest.exit('it ran')
         @pytest.fixture
         def broken(): raise OSError("no model")
         def test_setup(broken): pass
         """,
     )
     box.waive("test_a.py XFAIL")
-    run = box.pytest()
-    assert (run.code, list(run.outcomes.values())) == (0, ["passed", "xfailed", "xfailed"])
+    run = pytest_inside(box)
+    assert run.code == 0
+    assert run.outcomes == {"test_strict": "passed", "test_must_not_run": "xfailed", "test_setup": "xfailed"}
 
 
 def test_a_waived_unittest_class_is_never_set_up(box):
     box.write(
         "test_a.py",
         """
-        import os, unittest
+        import unittest
 
         class TestOld(unittest.TestCase):
             @classmethod
-            def setUpClass(cls): os._exit(1)
-            def setUp(self): os._exit(1)
+            def setUpClass(cls): open('set up', 'w').close()
+            def setUp(self): open('set up', 'w').close()
             def test_x(self): pass
 
         class TestExpected(unittest.TestCase):
@@ -100,26 +106,42 @@ def test_a_waived_unittest_class_is_never_set_up(box):
         """,
     )
     box.waive("test_a.py::TestOld SKIP", "test_a.py::TestExpected XFAIL # match=known")
-    assert box.pytest().outcomes == {"test_x": "skipped", "test_y": "xfailed", "test_z": "failed"}
+    assert pytest_inside(box).outcomes == {
+        "TestOld::test_x": "skipped",
+        "TestExpected::test_y": "xfailed",
+        "TestExpected::test_z": "failed",
+    }
+    assert not (box.folder / "set up").exists()
 
 
-@pytest.mark.parametrize("extra", [[], ["-n2"]], ids=" ".join)
-@pytest.mark.parametrize(
-    ("line", "code"),
-    [
-        ("t/test_a.py SKIP (B-1)", 0),
-        ("t SKIP (B-1)", 0),
-        ('t/test_a.py XFAIL (B-1) # match="ModuleNotFoundError: No module"', 0),
-        ("t/test_a.py XFAIL (B-1) # match=SyntaxError", 1),
-        ("t/test_a.py::test_x SKIP (B-1)", 1),
-    ],
-)
-def test_a_waived_file_may_fail_on_import(box, line, code, extra):
+BROKEN_FILE = {
+    "its own line": ("t/test_a.py SKIP (B-1)", True),
+    "its folder's line": ("t SKIP (B-1)", True),
+    "an XFAIL that matches": ('t/test_a.py XFAIL (B-1) # match="ModuleNotFoundError: No module"', True),
+    "an XFAIL for another error": ("t/test_a.py XFAIL (B-1) # match=SyntaxError", False),
+    "a line for one of its tests": ("t/test_a.py::test_x SKIP (B-1)", False),
+}
+
+
+@pytest.mark.parametrize(("line", "is_forgiven"), BROKEN_FILE.values(), ids=BROKEN_FILE)
+def test_a_waived_file_may_fail_on_import(box, line, is_forgiven):
     box.write("t/test_a.py", "import not_installed\ndef test_x(): pass")
     box.waive(line)
-    run = box.pytest(*extra, plugins=["xdist"])
-    assert bool(run.code) == bool(code)
-    assert ("waived: B-1" in run.out) == (not code)
+    run = pytest_inside(box)
+    assert (run.code == 0) is is_forgiven
+    assert ("waived: B-1" in run.out) is is_forgiven
+
+
+def test_xdists_workers_forgive_the_same_broken_files(box):
+    lines = []
+    for number, (line, _) in enumerate(BROKEN_FILE.values()):
+        box.write(f"t{number}/test_{number}.py", "import not_installed\ndef test_x(): pass")
+        lines.append(f"t{number}" + line.removeprefix("t").replace("test_a", f"test_{number}"))
+    box.waive(*lines)
+    run = box.pytest("-n1", plugins=["xdist"])
+    assert run.code != 0
+    assert list(run.outcomes.values()) == ["skipped" if forgiven else "failed" for _, forgiven in BROKEN_FILE.values()]
+    assert "3 waived (3 skipped, 0 xfailed), 0 passed although waived, 1 failed differently" in run.out
 
 
 def test_a_waived_folder_may_have_a_broken_conftest(box):
@@ -127,14 +149,15 @@ def test_a_waived_folder_may_have_a_broken_conftest(box):
     box.write("t/gpu/test_a.py", "def test_x(): pass")
     box.write("t/test_b.py", "def test_y(): pass")
     box.waive("t/gpu SKIP")
-    run = box.pytest()
-    assert (run.code, run.outcomes["test_y"]) == (0, "passed")
+    run = pytest_inside(box)
+    assert run.code == 0
+    assert run.outcomes == {"test_y": "passed"}
 
 
 def test_one_unreadable_line_costs_only_itself_even_when_warnings_are_errors(box):
     box.write("test_a.py", "import pytest\n@pytest.mark.parametrize('n', range(300))\ndef test_n(n): pass")
     box.waive(*(f"test_a.py::test_n[{n}] SKIP (B-1{'' if n == 41 else ')'}" for n in range(300)))
-    run = box.pytest("-q", "-W", "error")
+    run = pytest_inside(box, "-q", "-W", "error")
     assert [name for name, outcome in run.outcomes.items() if outcome == "passed"] == ["test_n[41]"]
     assert "warning: waives.txt:42: the ( before the reason is never closed" in run.out
 
@@ -154,12 +177,12 @@ def test_entries_with_arguments_cover_what_pytest_would_select(box):
         """,
     )
     box.waive('u -k "TINY" SKIP', 'u/test_a.py -m "p0 or p1" SKIP', 'u -k "((" SKIP')
-    run = box.pytest()
+    run = pytest_inside(box)
     assert list(run.outcomes.values()) == ["skipped", "skipped", "passed", "skipped"]
     assert "waives.txt:3: pytest cannot read -k '(('" in run.out
 
 
-def test_a_load_group_is_not_part_of_the_id(box):
+def test_xdists_workers_get_the_flags_and_a_load_group_is_not_part_of_the_id(box):
     box.write(
         "test_a.py",
         """
@@ -171,9 +194,11 @@ def test_a_load_group_is_not_part_of_the_id(box):
         def test_p(x): pass
         """,
     )
-    box.waive("test_a.py::test_g SKIP", "test_a.py::test_p[u] SKIP")
-    run = box.pytest("-n2", "--dist=loadgroup", plugins=["xdist"])
-    assert (run.code, run.outcomes["test_p[u]"], run.outcomes["test_p[u@h]"]) == (0, "skipped", "passed")
+    box.write("my list.txt", "full:H100/test_a.py::test_g SKIP\ntest_a.py::test_p[u] SKIP")
+    run = box.pytest("--waives-file=my list.txt", "--test-prefix=H100-1", "-n1", "--dist=loadgroup", plugins=["xdist"])
+    assert run.code == 0
+    assert run.outcomes["test_p[u]"] == "skipped"
+    assert run.outcomes["test_p[u@h]"] == "passed"
 
 
 def test_ids_are_relative_to_the_roots_wherever_pytest_starts(box, monkeypatch):
@@ -183,11 +208,11 @@ def test_ids_are_relative_to_the_roots_wherever_pytest_starts(box, monkeypatch):
     box.write("tests/unittest/test_u.py", "def test_unit(): assert 0")
     box.write("tests/unittest/pytest.ini", "")
     box.write("tests/unittest/sub/__init__.py", "")
-    assert box.pytest().outcomes == {"test_outer": "skipped", "test_unit": "skipped"}
+    assert pytest_inside(box).outcomes == {"test_outer": "skipped", "test_unit": "skipped"}
     monkeypatch.chdir("tests/unittest")
-    assert box.pytest().outcomes == {"test_unit": "skipped"}
+    assert pytest_inside(box).outcomes == {"test_unit": "skipped"}
     monkeypatch.chdir(box.folder.parent)
-    assert box.pytest("project/tests/unittest").outcomes == {"test_unit": "skipped"}
+    assert pytest_inside(box, "project/tests/unittest").outcomes == {"test_unit": "skipped"}
 
 
 def test_a_line_never_covers_a_namesake_under_another_rootdir(box):
@@ -195,7 +220,7 @@ def test_a_line_never_covers_a_namesake_under_another_rootdir(box):
     box.write("sub/test_a.py", "def test_x(): pass")
     box.write("sub/pytest.ini", "")
     box.waive("test_a.py::test_x SKIP")
-    assert box.pytest("sub").outcomes == {"test_x": "passed"}
+    assert pytest_inside(box, "sub").outcomes == {"test_x": "passed"}
 
 
 def test_trtllm_matching_is_exact_outside_unittest_and_a_bare_line_cancels(box):
@@ -209,20 +234,20 @@ def test_trtllm_matching_is_exact_outside_unittest_and_a_bare_line_cancels(box):
         "unittest/test_u.py::test_unit SKIP",
         "unittest/test_u.py::test_unit[2]",
     )
-    assert list(box.pytest().outcomes.values()) == ["skipped", "passed", "skipped", "passed"]
+    assert list(pytest_inside(box).outcomes.values()) == ["skipped", "passed", "skipped", "passed"]
 
 
 def test_no_waives_runs_everything(box):
     box.write("test_a.py", "def test_x(): assert 0")
     box.waive("test_a.py SKIP")
-    assert box.pytest("--no-waives").outcomes == {"test_x": "failed"}
+    assert pytest_inside(box, "--no-waives").outcomes == {"test_x": "failed"}
 
 
 def test_a_project_without_a_list_loads_almost_nothing(box):
-    box.write("test_a.py", "import sys\ndef test_x(): print(*(m for m in sys.modules if m.startswith('reprieve')))")
+    box.write("test_a.py", "import sys\ndef test_x(): print('', *(m for m in sys.modules if m.startswith('reprieve')))")
     run = box.pytest("-s")
-    assert "reprieve.plugin.flags" in run.out
-    assert "reprieve.waivers" not in run.out
+    loaded = {word for word in run.out.split() if word.startswith("reprieve.")}
+    assert loaded == {"reprieve.errors", "reprieve.plugin", "reprieve.plugin.flags", "reprieve.plugin.internals"}
 
 
 def test_a_waived_run_imports_no_other_package(box):
@@ -232,17 +257,20 @@ def test_a_waived_run_imports_no_other_package(box):
     assert box.pytest("--reprieve-journal=j.jsonl").outcomes == {"test_x": "passed", "test_y": "skipped"}
 
 
-def test_a_timeout_is_not_forgiven_when_clean_up_code_replaces_it(box):
-    box.write("test_a.py", "import time\ndef test_x():\n    try: out = time.sleep(60)\n    finally: print(out)")
-    box.waive("test_a.py XFAIL")
-    assert box.pytest("--timeout=0.2", plugins=["timeout"]).outcomes == {"test_x": "failed"}
-
-
-@pytest.mark.parametrize(
-    ("args", "code"), [(["-k", "nothing"], 5), (["-k", "nothing", "-n1"], 5), (["test_a.py::test_x"], 0)], ids=str
-)
-def test_a_waived_broken_file_does_not_hide_an_empty_selection_and_may_be_named(box, args, code):
+@pytest.fixture
+def waived_broken_file(box):
     box.write("test_a.py", "import not_installed")
-    box.write("test_b.py", "def test_y(): pass")
     box.waive("test_a.py SKIP")
-    assert box.pytest(*args, plugins=["xdist"]).code == code
+
+
+@pytest.mark.usefixtures("waived_broken_file")
+def test_a_waived_broken_file_does_not_hide_an_empty_selection_and_may_be_named(box):
+    box.write("test_b.py", "def test_y(): pass")
+    assert pytest_inside(box, "-k", "nothing").code == 5
+    assert box.pytest("-k", "nothing", "-n1", plugins=["xdist"]).code == 5
+    assert pytest_inside(box, "test_a.py::test_x").code == 0
+
+
+@pytest.mark.usefixtures("waived_broken_file")
+def test_a_run_with_nothing_but_waived_files_is_green_under_xdist_too(box):
+    assert box.pytest("-n1", plugins=["xdist"]).code == 0

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from reprieve.results.causes import match_text, signature
 from reprieve.results.failure_text import failure_from_junit
-from reprieve.results.kinds import Kinds
+from reprieve.results.kinds import Kinds, Poisoning
 
 
 def failure(message, text=""):
@@ -104,7 +104,28 @@ def test_a_bare_assert_is_known_by_its_place_and_a_wrapper_by_its_cause():
     ],
 )
 def test_kinds(message, kind, poisons):
-    assert (Kinds().of(failure(message)), Kinds().poison_in(failure(message)) is not None) == (kind, poisons)
+    assert Kinds().of(failure(message)) == kind
+    assert bool(Kinds().poison_in(failure(message))) is poisons
+
+
+ILLEGAL = "RuntimeError: CUDA error: an illegal memory access was encountered"
+CUBLAS = "RuntimeError: CUDA error: CUBLAS_STATUS_EXECUTION_FAILED when calling cublasSgemm"
+POISONINGS = {  # each failure's test, process and message; and the position of the last one's culprit
+    "the same fault in a later test": ([("a", "gw0", ILLEGAL), ("b", "gw0", ILLEGAL)], 0),
+    "a library's error after it": ([("a", "gw0", ILLEGAL), ("b", "gw0", CUBLAS)], 0),
+    "a library's error as the first sign": ([("a", "gw0", CUBLAS), ("b", "gw0", ILLEGAL)], 0),
+    "an unrelated failure": ([("a", "gw0", ILLEGAL), ("b", "gw0", "KeyError: 1")], None),
+    "another fault": ([("a", "gw0", ILLEGAL), ("b", "gw0", "RuntimeError: CUDA error: misaligned address")], None),
+    "another process": ([("a", "gw0", ILLEGAL), ("b", "gw1", ILLEGAL)], None),
+    "the culprit's own retry": ([("a", "gw0", ILLEGAL), ("a", "gw0", ILLEGAL)], None),
+}
+
+
+@pytest.mark.parametrize(("failures", "culprit"), POISONINGS.values(), ids=POISONINGS)
+def test_victims_of_a_poisoned_process(failures, culprit):
+    poisoning = Poisoning(Kinds())
+    found = [poisoning.culprit_of(test, failure(text), process, n) for n, (test, process, text) in enumerate(failures)]
+    assert found == [None, culprit]
 
 
 @given(st.uuids(), st.ip_addresses(), st.integers(0, 2**48), st.datetimes(), st.lists(st.integers(1, 999), min_size=1))

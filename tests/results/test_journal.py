@@ -1,9 +1,13 @@
+import io
 import json
 import signal
+from pathlib import Path
 
 import pytest
 
 from reprieve import ReprieveError, read_journal
+from reprieve.results.journal import parse_journal
+from tests.plugin.inside import pytest_inside
 from tests.sandbox import wait_for
 
 FLAG = "--reprieve-journal=out/j.jsonl"
@@ -14,7 +18,7 @@ def outcomes():
     return {test.partition("::")[2]: result.outcome for test, result in read_journal("out/j.jsonl").results.items()}
 
 
-@pytest.mark.parametrize("extra", [[], ["-n2"]], ids=" ".join)
+@pytest.mark.parametrize("extra", [[], ["-n2"]], ids=["alone", "xdist"])
 def test_every_ending_is_recorded(box, extra):
     box.write(
         "test_a.py",
@@ -55,25 +59,30 @@ def test_every_ending_is_recorded(box, extra):
     assert journal.results["test_a.py::test_fail"].failure.headline == "ValueError: first"
     assert journal.results["test_a.py::test_skip"].attempts[0].reason == "no GPU"
     (expected,) = journal.results["test_a.py::test_waived"].attempts
-    assert (expected.waived, expected.failure.headline) == (True, "RuntimeError: pool exhausted")
+    assert expected.waived
+    assert expected.failure.headline == "RuntimeError: pool exhausted"
     assert "def test_waived" in expected.failure.text
     assert journal.collectors["test_broken.py"].failure.type == "ModuleNotFoundError"
-    assert (journal.exit_status, journal.session["platform"], journal.session["stage"]) == (1, "H100", "H100-1")
+    assert journal.exit_status == 1
+    assert journal.session["platform"] == "H100"
+    assert journal.session["stage"] == "H100-1"
 
 
-@pytest.mark.parametrize(
-    ("death", "extra"),
-    [
-        ("ctypes.string_at(0)", []),
-        ("os.kill(os.getpid(), 9)", []),
-        ("os._exit(0)", ["--reruns=2"]),
-        ("time.sleep(60)", ["--timeout=0.5", "--timeout-method=thread"]),
-        ("os._exit(1)", ["-n1", "--max-worker-restart=0"]),
-    ],
-)
-def test_a_death_tells_what_passed_what_died_and_what_never_ran(box, death, extra):
+DEATHS = {
+    "a segfault": ("ctypes.string_at(0)", [], []),
+    "a kill": ("os.kill(os.getpid(), 9)", [], []),
+    "an exit with code 0, under reruns": ("os._exit(0)", ["--reruns=2"], ["rerunfailures"]),
+    "a timeout that ends the process": ("time.sleep(60)", ["--timeout=0.5", "--timeout-method=thread"], ["timeout"]),
+    "an xdist worker": ("os._exit(1)", ["-n1", "--max-worker-restart=0"], ["xdist"]),
+}
+
+
+@pytest.mark.parametrize(("death", "extra", "plugins"), DEATHS.values(), ids=DEATHS)
+def test_a_death_tells_what_passed_what_died_and_what_never_ran(box, death, extra, plugins):
     box.write("test_a.py", f"import ctypes, os, time\ndef test_1(): pass\ndef test_2(): {death}\ndef test_3(): pass")
-    box.pytest(FLAG, *extra, plugins=["xdist", "timeout", "rerunfailures"])
+    box.waive("test_a.py::test_2 XFAIL")  # which never forgives a death
+    run = box.pytest(FLAG, *extra, plugins=plugins)
+    assert run.code != 0 or death == "os._exit(0)"
     assert outcomes() == {"test_1": "passed", "test_2": "crashed", "test_3": "not_run"}
     assert read_journal("out/j.jsonl").exit_status != 0
 
@@ -90,40 +99,40 @@ def test_an_interrupted_test_has_not_crashed(box):
 @pytest.mark.skipif(pytest.version_tuple < (9,), reason="subtests came with pytest 9")
 def test_a_failed_subtest_fails_its_test(box):
     box.write("test_a.py", "def test_1(subtests):\n    with subtests.test(): assert 0")
-    box.pytest(FLAG)
+    pytest_inside(box, FLAG)
     assert outcomes() == {"test_1": "failed"}
 
 
 def test_a_test_that_was_only_set_up_has_not_passed(box):
     box.write("test_a.py", "def test_1(): pass")
-    box.pytest(FLAG, "--setup-only")
+    pytest_inside(box, FLAG, "--setup-only")
     assert outcomes() == {"test_1": "skipped"}
 
 
 def test_an_older_green_journal_does_not_outlive_a_run_that_cannot_start(box):
     box.write("test_a.py", "def test_1(): pass")
-    box.pytest(FLAG)
+    pytest_inside(box, FLAG)
     box.write("conftest.py", "import not_installed")
-    box.pytest(FLAG)
+    pytest_inside(box, FLAG)
     with pytest.raises(ReprieveError, match="is empty"):
         read_journal("out/j.jsonl")
 
 
 def test_a_forgotten_name_does_not_wipe_a_test_file(box):
     box.write("test_a.py", "def test_1(): pass")
-    assert "is not a journal" in box.pytest("--reprieve-journal", "test_a.py").err
+    assert "is not a journal" in pytest_inside(box, "--reprieve-journal", "test_a.py").err
     assert box.lines("test_a.py") == ["def test_1(): pass"]
 
 
 def test_a_journal_cut_anywhere_never_shows_a_pass_that_was_not_recorded(box):
     box.write("test_a.py", "def test_1(): pass\ndef test_2(): assert 0")
-    box.pytest(FLAG)
+    pytest_inside(box, FLAG)
     whole = (box.folder / "out/j.jsonl").read_bytes()
     seen = []
     for length in range(whole.index(b"\n") + 1, len(whole) - 1):
-        box.write("out/j.jsonl", whole[:length])
-        assert read_journal("out/j.jsonl").exit_status is None
-        seen.append(tuple(outcomes().values()))
+        journal = parse_journal(io.BytesIO(whole[:length]), Path("j.jsonl"))
+        assert journal.exit_status is None
+        seen.append(tuple(result.outcome for result in journal.results.values()))
     assert list(dict.fromkeys(seen)) == [
         (),
         ("not_run", "not_run"),
@@ -134,17 +143,17 @@ def test_a_journal_cut_anywhere_never_shows_a_pass_that_was_not_recorded(box):
     ]
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("<testsuite/>", r"j\.jsonl:1: not a line"),
-        ("[1]\n", "not a Reprieve journal"),
-        (HEADER.replace("1}", "2}"), "upgrade Reprieve"),
-        (HEADER + "{broken\n{}\n", r"j\.jsonl:2: not a line"),
-        (HEADER + '{"event": "end", "test": "t", "outcome": "passed"}\n', r"j\.jsonl:2: a damaged"),
-        (HEADER + HEADER, "a second run"),
-    ],
-)
+NO_JOURNALS = {
+    "XML": ("<testsuite/>", r"j\.jsonl:1: not a line"),
+    "other JSON": ("[1]\n", "not a Reprieve journal"),
+    "a newer version": (HEADER.replace("1}", "2}"), "upgrade Reprieve"),
+    "a broken line that is not the last": (HEADER + "{broken\n{}\n", r"j\.jsonl:2: not a line"),
+    "an end with no start": (HEADER + '{"event": "end", "test": "t", "outcome": "passed"}\n', r"j\.jsonl:2: a damaged"),
+    "two runs": (HEADER + HEADER, "a second run"),
+}
+
+
+@pytest.mark.parametrize(("text", "message"), NO_JOURNALS.values(), ids=NO_JOURNALS)
 def test_what_is_no_journal_is_refused(box, text, message):
     with pytest.raises(ReprieveError, match=message):
         read_journal(box.write("j.jsonl", text))

@@ -1,0 +1,43 @@
+import pytest
+
+from reprieve.results.failure_text import mask
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "postgresql://ci:SECRET1234@db/x",
+        "headers = {'Authorization': 'Bearer SECRET1234'}",
+        "Authorization: Basic SECRET1234==",
+        "password = 'two SECRET1234 words'",
+        "env['DB_PASSWORD'] = \"SECRET1234\"",
+        "HF_TOKEN=SECRET1234abc",
+        "GET /x?api_key=SECRET1234&y=1",
+        "Command '['docker', 'login', '--password', 'SECRET1234']' failed",
+        "['--token', 'SECRET1234x']",
+        "https://SECRET1234abcdefgh@github.com/x",
+        "password: str = b'SECRET1234'",
+        "assert cfg.password == 'SECRET1234'",
+        "curl -s -u bob:SECRET1234 x",
+        "DB_PASS=SECRET1234",
+        "('Authorization', 'Basic SECRET1234')",
+        "https://h/x?X-Amz-Signature=SECRET1234",
+        "login --token SECRET1234x",
+        "clone failed for ghp_SECRET1234abcdefghijklmnop",
+        "github_pat_SECRET1234abcdefghijklmnop",
+        "glpat-SECRET1234abcdefghijklmnop",
+        "apikey=SECRET1234",
+        "x-api-key: SECRET1234",
+        "https://h/x?sig=SECRET1234",
+        "-----BEGIN RSA PRIVATE KEY-----\nSECRET1234\n-----END RSA PRIVATE KEY-----",
+    ],
+)
+def test_secrets_are_masked(text):
+    assert "SECRET1234" not in mask(f"before\n{text}\nafter")
+
+
+@pytest.mark.parametrize(
+    "text", ["max_tokens=128", "eos_token='</s>'", "token = tokenizer.encode(x)", "http://h:80/a@b"]
+)
+def test_a_models_tokens_are_no_secrets(text):
+    assert mask(text) == text
