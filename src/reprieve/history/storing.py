@@ -30,6 +30,7 @@ _SCRATCH = {
     "new_failures": "digest BIGINT, type TEXT, message TEXT, text TEXT, phase TEXT, timed_out INTEGER",
 }
 _XFAILS = {Outcome.XPASSED: PASSED, Outcome.XFAILED: FAILED}
+_NO_XFAIL = -1  # Python's sqlite3 is slow to bind None
 _HAS_FAILED = f"count(*) FILTER (WHERE outcome IN ({FAILED}, {CRASHED})) > 0"
 _LAST_PASSED = f"max(position) = max(position) FILTER (WHERE outcome = {PASSED})"
 _FOLD = f"""INSERT INTO new_results
@@ -38,7 +39,7 @@ _FOLD = f"""INSERT INTO new_results
              WHEN {_LAST_PASSED} THEN {PASSED}
              WHEN {_HAS_FAILED} THEN {FAILED}
              ELSE {SKIPPED} END,
-        sum(seconds), nullif(max(xfail), -1)
+        sum(seconds), nullif(max(xfail), {_NO_XFAIL})
     FROM new_attempts GROUP BY name"""
 _MOVE_IN = (
     """INSERT INTO tests (name, is_node_id) SELECT name, is_node_id = 1 FROM new_results n
@@ -127,7 +128,9 @@ class Store:
         failures = _Inserter(self._database, "new_failures")
         for position, one in enumerate(attempts):
             code = CODES[one.outcome]
-            endings.add(position, one.test, int(one.is_node_id), code, one.duration, _XFAILS.get(one.outcome, -1))
+            endings.add(
+                position, one.test, int(one.is_node_id), code, one.duration, _XFAILS.get(one.outcome, _NO_XFAIL)
+            )
             if one.failure:
                 failure = fit_to_keep(one.failure)
                 row = failure_row(failure)

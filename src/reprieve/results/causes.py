@@ -91,7 +91,7 @@ def match_text(failures: Sequence[Failure]) -> str | None:
     if not first.type:
         return None  # the report has only pytest's own wording, which the error itself does not hold
     if first.type in (REGRESSION, BAD_METRIC):
-        troubles = {trouble for failure in failures for trouble in without_figures(failure.message)}
+        troubles = set(without_figures("\n".join(failure.message for failure in failures)))
         return f"{first.type}: {troubles.pop()}" if len(troubles) == 1 else first.type
     headline = f"{first.type}: " + first.message.partition("\n")[0][:_MAX_LINE]
     if first.message.startswith("assert ") or first.timed_out:  # all after the first word varies

@@ -51,8 +51,9 @@ def _add_attempts(case: etree._Element, result: Result) -> None:
     *earlier, last = result.attempts
     if last.metrics:
         properties = etree.SubElement(case, "properties")
-        for name, value in (pair for metric in last.metrics for pair in as_properties(metric)):
-            etree.SubElement(properties, "property", name=_text(name), value=_text(value))
+        for metric in last.metrics:
+            for name, value in as_properties(metric):
+                etree.SubElement(properties, "property", name=_text(name), value=_text(value))
     retried = "flakyFailure" if result.outcome is Outcome.FLAKY else "rerunFailure"
     final = "failure" if last.outcome is Outcome.FAILED else "error"
     for tag, attempt in ((final, last), *((retried, attempt) for attempt in earlier)):
