@@ -41,6 +41,7 @@ CLEAN = report(case("a", "E: größe <&>")).decode()
 DECLARED = "<?xml version='1.0' encoding='{}'?>" + CLEAN
 SAME_AS_CLEAN = {
     "a byte-order mark": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.encode("utf-16"),
     "a declared 8-bit encoding": DECLARED.format("windows-1252").encode("cp1252"),
     "a blank line before the declaration": ("\r\n" + DECLARED.format("utf-8")).encode(),
     "colours, raw and as references": CLEAN.replace("größe", "\x1b[31mgrö&#27;[1mß#x1B[0me").encode(),
@@ -64,10 +65,7 @@ REFUSED = {
     "cut off in a tag": (CLEAN.encode()[:-20], "perhaps cut off"),
     "cut off between tags": (CLEAN.encode().removesuffix(b"</testsuites>"), "perhaps cut off"),
     "two documents": (CLEAN.encode() * 2, "not well-formed"),
-    "UTF-16": (CLEAN.encode("utf-16"), "in UTF-8 or"),
-    "UTF-16 with no mark": (report(case("ć")).decode().encode("utf-16-le"), "in UTF-8 or"),
-    "UTF-32": (CLEAN.encode("utf-32"), "in UTF-8 or"),
-    "UTF-8 that is declared as UTF-16": (DECLARED.format("utf-16").encode(), "encoding='utf-16'.*in UTF-8 or"),
+    "UTF-8 that is declared as UTF-16": (DECLARED.format("utf-16").encode(), "encoding='utf-16'.*that it declares"),
     "an unknown encoding": (DECLARED.format("klingon").encode(), "encoding='klingon'"),
     "bytes that are no UTF-8": (CLEAN.encode("latin-1"), "(?i)encoding"),
     "an entity": (b'<!DOCTYPE x [<!ENTITY e "a">]><testsuite><testcase name="&e;"/></testsuite>', "never expanded"),

@@ -15,9 +15,8 @@ from reprieve.perf.judge import MetricGate
 from reprieve.project import Project
 from reprieve.results.benchmark_json import is_benchmark_json, read_benchmark_json
 from reprieve.results.journal import parse_journal
-from reprieve.results.journal_report import as_report
 from reprieve.results.junit import read_junit
-from reprieve.results.report import Report
+from reprieve.results.report import Report, as_report
 from reprieve.results.sources import find_reports, open_report
 from reprieve.suite.junit_names import JunitNames
 

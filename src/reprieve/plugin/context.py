@@ -30,6 +30,7 @@ class StageJob(TypedDict):
     is_inline: bool  # its entries come from the settings, and not from a test list
     unit_marks: str | None  # a -m for the entries that name unit tests
     done: dict[str, str]  # the tests that have passed, with the protection that they passed under
+    only: NotRequired[list[str]]  # tests to run again
 
 
 class ProcessJob(StageJob):
@@ -40,7 +41,6 @@ class ProcessJob(StageJob):
     variant: str  # as in `Attempt`
     elsewhere: list[str]  # other shards' entries that lie within this one's
     seen: NotRequired[list[str]]  # tests that an earlier process has run
-    only: NotRequired[list[str]]  # tests to retry
 
 
 class PluginContext:

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
@@ -47,7 +47,7 @@ class CaseStream:
         waiting = 0
         try:
             for chunk in self._chunks():
-                parser.feed(_without_forbidden(chunk))
+                parser.feed(chunk)
                 element, waiting = None, waiting + len(chunk)
                 for _, element in parser.read_events():
                     yield element
@@ -67,7 +67,9 @@ class CaseStream:
         data = self._file.read(_MAX_PROLOG)
         size, held = len(data), _BLANK_START.sub(rb"\1", data)
         self.digest.update(data)
-        self._check_beginning(held)
+        # In UTF-16 the bytes of control characters are halves of letters.
+        clean: Callable[[bytes], bytes] = bytes if b"\0" in data[:4] else _without_forbidden
+        self._check_beginning(clean(held))
         while data := self._file.read(_CHUNK):
             self.digest.update(data)
             size += len(data)
@@ -76,8 +78,8 @@ class CaseStream:
             chunk = held + data
             unfinished = _UNFINISHED.search(chunk[-12:])
             held = unfinished[0] if unfinished else b""
-            yield chunk.removesuffix(held)
-        yield held
+            yield clean(chunk.removesuffix(held))
+        yield clean(held)
 
     def _check_beginning(self, data: bytes) -> None:
         """Refuse what is no report before the real parser, which would expand entities, sees any of it."""
@@ -85,10 +87,10 @@ class CaseStream:
             raise ReprieveError("the report is empty; its run may have died before writing it", self._path)
         parser = etree.XMLPullParser(("start",), resolve_entities=False)
         with suppress(etree.XMLSyntaxError):  # what is wrong after the root's start is for the real parser to say
-            parser.feed(data[:4] + _without_forbidden(data[4:]))  # lxml tells the encoding by the first four bytes
+            parser.feed(data)
         _, root = next(parser.read_events(), (None, None))
         if root is None:
-            rule = "XML must begin with its declaration or root, in UTF-8 or an 8-bit encoding that it declares"
+            rule = "XML must begin with its declaration or root, in the encoding that it declares"
             beginning = excerpt(data[:50].decode(errors="replace"))
             raise ReprieveError(f"{_NO_REPORT}: it begins with {beginning}; {rule}", self._path)
         if (name := root.tag.rpartition("}")[2]) not in ("testsuites", "testsuite"):

@@ -6,9 +6,8 @@ from datetime import date
 
 from reprieve.errors import ReprieveError
 from reprieve.git.tree import WorkTree
-from reprieve.pipeline.plan.change import pauses_in_effect, read_change
+from reprieve.pipeline.plan.change import FreedLine, FreedLineFinder, pauses_in_effect, read_change
 from reprieve.pipeline.plan.flags import Flags
-from reprieve.pipeline.plan.freed import FreedLine, FreedLineFinder
 from reprieve.pipeline.plan.selection import StageSelector
 from reprieve.pipeline.plan.splitting import Recorded, Splitter
 from reprieve.project import Project

@@ -7,8 +7,8 @@ from typing import Any
 from reprieve.errors import ReprieveError
 from reprieve.files import TextFile, read_bytes
 from reprieve.pipeline.plan import Plan, PlannedStage, PlanRequest
+from reprieve.pipeline.plan.change import FreedLine
 from reprieve.pipeline.plan.flags import parse_flags
-from reprieve.pipeline.plan.freed import FreedLine
 from reprieve.project import Project
 from reprieve.waivers.document import load_waivers, waiver_document
 from reprieve.waivers.entry import Entry

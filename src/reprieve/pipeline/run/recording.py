@@ -14,8 +14,7 @@ from reprieve.pipeline.run import detail
 from reprieve.pipeline.run.result import StageResult, StageState
 from reprieve.project import Project
 from reprieve.results.journal import Journal
-from reprieve.results.journal_report import as_report
-from reprieve.results.report import Report
+from reprieve.results.report import Report, as_report
 
 
 class PipelineRecorder:

@@ -12,9 +12,9 @@ from reprieve.machine import Machine
 from reprieve.perf.gate import MetricFinding
 from reprieve.pipeline.plan import Plan, PlannedStage
 from reprieve.results.journal import Journal
-from reprieve.results.journal_report import as_report
 from reprieve.results.junit_writer import write_junit
 from reprieve.results.outcomes import FAILURES, PASSES, Attempt, Outcome, Result
+from reprieve.results.report import as_report
 from reprieve.runners.stage.order import without_variant
 from reprieve.triage import Triage
 

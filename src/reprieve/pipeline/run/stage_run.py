@@ -7,6 +7,7 @@ import threading
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from reprieve.errors import ReprieveError
 from reprieve.history.pipelines import Outcomes
@@ -25,6 +26,9 @@ from reprieve.suite.stages.loading import EVERYTHING
 from reprieve.waivers.arguments import other_options
 from reprieve.waivers.ids import id_key, lineage
 from reprieve.waivers.render import render_line
+
+if TYPE_CHECKING:
+    from reprieve.plugin.context import StageJob
 
 _SECONDS_TO_TIDY_UP = 15  # for the worker, which first has to end its own processes
 _SECONDS_TO_SPARE = 120
@@ -148,7 +152,7 @@ class StageRun:
             order = self._order(workspace, seconds)
             if only:
                 order.targets = sorted(only)
-                order.job.update(only=order.targets, shard=None, done={})
+                order.job |= {"only": order.targets, "shard": None, "done": {}}
             order.save(workspace)
             command = [sys.executable, "-P", "-m", "reprieve.runners.stage.worker", str(workspace), str(log)]
             seconds += _SECONDS_TO_SPARE
@@ -168,7 +172,7 @@ class StageRun:
     def _order(self, workspace: Path, seconds: float) -> StageOrder:
         planned, stage, flags = self._planned, self._stage, self._context.flags
         passed = {one.name_in_stage: one.protection for one in self.result.attempts}
-        job = {
+        job: StageJob = {
             "stage": stage.name if stage.platform else None,
             "platform": stage.platform,
             "waivers": str(self._context.waivers),

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Set
 
 from reprieve.history.pipelines import Outcomes, ReusableResult, StoredStage
 from reprieve.pipeline.plan import Plan
-from reprieve.pipeline.plan.freed import FreedLine
+from reprieve.pipeline.plan.change import FreedLine
 from reprieve.pipeline.run.result import DONE
 from reprieve.project import Project
 from reprieve.results.outcomes import PASSES, Outcome

@@ -10,10 +10,10 @@ from typing import Any
 
 from reprieve.errors import ReprieveError, place
 from reprieve.release.ledger import Ledger, Standing
-from reprieve.release.trials.gate import TrialGate
 from reprieve.release.trials.readings import (
     Diagnosis,
     FailedTrial,
+    TrialGate,
     TrialReading,
     TrialRecord,
     death_of,

@@ -4,13 +4,16 @@ import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from reprieve.errors import ReprieveError
 from reprieve.results.journal import Journal
 from reprieve.results.outcomes import Attempt, Failure, Outcome
 from reprieve.runners.processes import write_whole
 from reprieve.runners.watch import read_so_far
+
+if TYPE_CHECKING:  # a worker has no need to import pytest
+    from reprieve.plugin.context import StageJob
 
 ORDER, SUMMARY = "order.json", "summary.json"
 
@@ -23,7 +26,7 @@ class StageOrder:
     pytest: list[str]  # the command, less what selects tests
     entries: list[str]  # as lines of a test list; none for the whole suite
     targets: list[str]  # if any, only their files are collected
-    job: dict[str, Any]  # for the plugin
+    job: "StageJob"
     test_seconds: float
     stage_seconds: float
     retry: dict[str, Any]
