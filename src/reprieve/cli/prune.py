@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from reprieve.cli import options, output
-from reprieve.history.amending import prune
+from reprieve.history.pruning import prune
 from reprieve.project import Project
 from reprieve.text import counted
 from reprieve.waivers.document import load_waivers

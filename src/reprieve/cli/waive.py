@@ -19,8 +19,7 @@ def command(
     tests: options.Tests = None,
     last_failed: Annotated[bool, typer.Option("--last-failed", help="Waive what pytest last saw fail.")] = False,
     from_file: Annotated[
-        Path | None,
-        typer.Option("--from", metavar="FILE", help="Waive the ids in a file; - is standard input."),
+        Path | None, typer.Option("--from", metavar="FILE", help="Waive the ids in a file; - is standard input.")
     ] = None,
     platform: Annotated[list[str] | None, typer.Option(help="Waive only here. May be repeated.")] = None,
     xfail: Annotated[bool, typer.Option("--xfail", help="Keep running the test, and forgive its failure.")] = False,

@@ -78,12 +78,7 @@ def platforms_of(database: Database, test: str, name: str, main: MainBranch) -> 
 
 
 def points_of(
-    database: Database,
-    test: str,
-    name: str,
-    platforms: Collection[str],
-    main: MainBranch,
-    most: int = MAX_POINTS,
+    database: Database, test: str, name: str, platforms: Collection[str], main: MainBranch, most: int = MAX_POINTS
 ) -> list[Point]:
     """Of the main branches, oldest first."""
     query = (

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from reprieve.errors import place
 from reprieve.history import measurements
-from reprieve.history.amending import fail_tests, void_passes
 from reprieve.history.database import Database
 from reprieve.history.location import location
+from reprieve.history.overruling import fail_tests, void_passes
 from reprieve.history.queries import History, StoredReport
 from reprieve.machine import with_groups
 from reprieve.perf.acceptances import Acceptance, read_acceptances

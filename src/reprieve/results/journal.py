@@ -13,7 +13,7 @@ from reprieve.results.metrics import Metric, read_metric
 from reprieve.results.outcomes import Attempt, Failure, Outcome, Result
 
 MAX_RECORD_BYTES = 64 * 1024 * 1024
-_DEATH = Failure("Crash", "the process died while this test was running")
+DEATH = Failure("Crash", "the process died while this test was running")
 
 
 @dataclass
@@ -120,7 +120,7 @@ class _JournalBuilder:
         attempts = self._result(test).attempts
         self._open[test, worker] = len(attempts)
         self.journal.order.append((test, len(attempts)))
-        attempts.append(Attempt(Outcome.CRASHED, failure=_DEATH, worker=worker, test=test))  # until it ends
+        attempts.append(Attempt(Outcome.CRASHED, failure=DEATH, worker=worker, test=test))  # until it ends
 
     def _result(self, test: str) -> Result:
         if test not in self.journal.results:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reprieve.errors import ReprieveError
-from reprieve.results.journal import Journal
+from reprieve.results.journal import DEATH, Journal
 from reprieve.results.outcomes import Attempt, Failure, Outcome
 from reprieve.runners.processes import write_whole
 from reprieve.runners.watch import read_so_far
@@ -79,7 +79,7 @@ def attempts_in(journal: Journal, notes: ProcessNotes | None) -> Iterator[Attemp
         if attempt.outcome not in (Outcome.CRASHED, Outcome.INTERRUPTED):
             yield attempt
         elif notes:
-            kind, message = notes.death or ("Crash", "the process died while this test was running")
+            kind, message = notes.death or (DEATH.type, DEATH.message)
             yield replace(attempt, outcome=Outcome.CRASHED, failure=Failure(kind, message, timed_out=notes.timed_out))
 
 
