@@ -106,6 +106,13 @@ def _outcome(case):
     return "passed"
 
 
+def assert_fields(record, **expected):
+    """Only the named keys are compared, and a failure names those that differ."""
+    __tracebackhide__ = True
+    wrong = [f"{key} is {record[key]!r}, not {value!r}" for key, value in expected.items() if record[key] != value]
+    assert not wrong, f"{'; '.join(wrong)}\nin {record}"
+
+
 def wait_for(condition, seconds=120, pause=0.02):
     deadline = time.monotonic() + seconds
     while (asked := time.monotonic()) and not condition():

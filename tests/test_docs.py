@@ -80,8 +80,6 @@ def test_the_how_to_for_a_small_project_works_as_written(box, monkeypatch):
                     *words
                 ).code
             )
-    assert (codes.count(1), set(codes), [line for line in box.lines() if "SKIP (BUG" in line and line[0] != "#"]) == (
-        2,
-        {0, 1},
-        [],
-    )
+    assert codes.count(1) == 2
+    assert set(codes) == {0, 1}
+    assert [line for line in box.lines() if "SKIP (BUG" in line and line[0] != "#"] == []

@@ -32,7 +32,8 @@ def test_the_hooks_work_under_the_real_pre_commit(box, monkeypatch):
 
     box.waive("test_a.py::test_yy SKIP (BUG-1)", "test_a.py::test_x SKIP (BUG-1)")
     first = commit("--signoff")
-    assert (first.code, "did you mean test_a.py::test_y?" in first.err) == (1, True), first
+    assert first.code == 1, first
+    assert "did you mean test_a.py::test_y?" in first.err, first
     assert box.lines()[0] == "test_a.py::test_x SKIP (BUG-1)"
     box.waive(box.lines()[0])
     assert "has no `Signed-off-by" in commit().err

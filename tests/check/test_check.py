@@ -39,13 +39,11 @@ def test_a_true_list_has_no_problems_and_no_test_is_imported(box):
     box.write("t/test_b.py", DYNAMIC + "open('imported', 'w')")
     box.waive("t/test_a.py::test_p[fp8-1] SKIP (BUG-1)", "t/test_b.py::test_f[c] XFAIL (BUG-2)")
     run = box.reprieve("check", "--show-unknown")
-    assert (run.code, run.out.splitlines()) == (
-        0,
-        [
-            "waives.txt:2: unknown: t/test_b.py::test_f[c]: the fixture f has parameters",
-            "Checked 2 waivers: 0 errors, 0 warnings, 1 unknown (--collect settles them).",
-        ],
-    )
+    assert run.code == 0
+    assert run.out.splitlines() == [
+        "waives.txt:2: unknown: t/test_b.py::test_f[c]: the fixture f has parameters",
+        "Checked 2 waivers: 0 errors, 0 warnings, 1 unknown (--collect settles them).",
+    ]
     assert not (box.folder / "imported").exists()
 
 
@@ -81,7 +79,9 @@ def test_a_true_list_has_no_problems_and_no_test_is_imported(box):
 def test_each_fault_breaks_one_rule(box, lines, rule, words):
     box.waive(*lines)
     (problem,) = check(box)
-    assert (problem["path"], problem["rule"], problem["severity"]) == ("waives.txt", rule, RULES[rule])
+    assert problem["path"] == "waives.txt"
+    assert problem["rule"] == rule
+    assert problem["severity"] == RULES[rule]
     assert words in problem["message"]
 
 

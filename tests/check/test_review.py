@@ -156,4 +156,6 @@ def test_users_text_stays_text_in_the_markdown(box):
     markdown = box.reprieve("review", "--base=main", "--title", nasty).out
     assert "Waivers: 1 added, 1 removed. 1 error, 1 warning." in markdown
     html = MarkdownIt().render(markdown)
-    assert (html.count("&lt;img"), "<img" in html, "<a " in html) == (3, False, False)
+    assert html.count("&lt;img") == 3
+    assert "<img" not in html
+    assert "<a " not in html

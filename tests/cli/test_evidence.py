@@ -3,7 +3,8 @@ import pytest
 
 def test_the_bound_and_fishers_test(box):
     found = box.reprieve("evidence", "--before=9/6,015", "--after", "0 of 5979", "--json").json
-    assert (f"{found['p_value']:.4f}", f"{found['upper_bound']:.5f}") == ("0.0020", "0.00050")
+    assert f"{found['p_value']:.4f}" == "0.0020"
+    assert f"{found['upper_bound']:.5f}" == "0.00050"
     assert (
         "p = 0.0020 (Fisher, one-sided): the rate has fallen"
         in box.reprieve("evidence", "--before=9/6015", "--after=0/5979").out

@@ -1,15 +1,16 @@
 import pytest
 
+from tests.sandbox import assert_fields
+
 
 def test_a_platform_shows_its_own_lines_its_groups_and_the_unscoped(box):
     box.write("reprieve.toml", "platforms.hopper = ['H100']")
     box.waive("# c", "a.py SKIP (B-1)", "full:A10/b.py SKIP", "full:hopper/c.py XFAIL", "full:H100/d.py SKIP")
     waivers = box.reprieve("list", "--platform", "H100", "--json").json["waivers"]
-    assert [[entry[key] for key in ("line", "test", "platform", "action", "reason")] for entry in waivers] == [
-        [2, "a.py", None, "SKIP", "B-1"],
-        [4, "c.py", "hopper", "XFAIL", None],
-        [5, "d.py", "H100", "SKIP", None],
-    ]
+    unscoped, of_its_group, its_own = waivers
+    assert_fields(unscoped, line=2, test="a.py", platform=None, action="SKIP", reason="B-1")
+    assert_fields(of_its_group, line=4, test="c.py", platform="hopper", action="XFAIL", reason=None)
+    assert_fields(its_own, line=5, test="d.py", platform="H100", action="SKIP", reason=None)
 
 
 def test_users_text_stays_text(box):
@@ -22,7 +23,8 @@ def test_users_text_stays_text(box):
 
 def test_no_file_is_an_empty_list_unless_it_was_named(box):
     run = box.reprieve("list", "--json")
-    assert (run.code, run.json["waivers"]) == (0, [])
+    assert run.code == 0
+    assert run.json["waivers"] == []
     box.reprieve("list", "-S", "other.txt").assert_refused("other.txt: no such file")
     box.reprieve("list", "-S", ".").assert_refused("Is a directory")
 

@@ -7,7 +7,8 @@ def test_settings_are_found_upward_and_paths_are_relative_to_them(box):
     box.write("pyproject.toml", '[tool.reprieve]\nwaivers = "ci/w.txt"\nroot = ["a/b", "a"]\nverify.timeout = "2m"')
     box.write("a/b/pyproject.toml", '[project]\ndependencies = ["reprieve"]')
     config = find_config(box.folder / "a/b")
-    assert (config.waivers, config.verify.timeout) == (box.folder / "ci/w.txt", 120)
+    assert config.waivers == box.folder / "ci/w.txt"
+    assert config.verify.timeout == 120
     assert config.roots == (box.folder / "a/b", box.folder / "a")
 
 

@@ -35,7 +35,8 @@ def test_a_waiver_is_ready_when_a_sweep_would_release_it(box):
     assert progress(box) == [("ready", 1, 1)]
     elsewhere = box.write("../r.xml", report(case("test_a", "KeyError: 1", classname="test_a")))
     box.reprieve("ingest", elsewhere, "--stage=A10-1")
-    assert (progress(box), overview(box)["ready"]) == ([("partly_ready", 1, 1)], [])
+    assert progress(box) == [("partly_ready", 1, 1)]
+    assert overview(box)["ready"] == []
 
 
 def test_tests_that_only_the_source_has_count_and_deleted_ones_do_not(box):

@@ -63,7 +63,9 @@ def test_builds_and_commands_can_be_red_and_renamed_or_reused_stages_are_not(box
     run(box)
     assert red(box) == {}
     ingest(box, "a", OTHER, "--stage=A-2", "--exit-code=2")
-    assert (list(red(box)), run(box)["states"]["A-2"], red(box)) == (["A-2"], "reused", {})
+    assert list(red(box)) == ["A-2"]
+    assert run(box)["states"]["A-2"] == "reused"
+    assert red(box) == {}
 
 
 @pytest.mark.slow
@@ -80,10 +82,8 @@ def test_a_killed_pipelines_run_is_incomplete_everywhere(box):
         verdicts = [server.get("api/v1/runs").json()["items"][0], server.get("api/v1/runs/1").json()]
         assert [one["verdict"] for one in verdicts] == ["incomplete"] * 2
         assert "pipeline 1 has not ended" in server.get("").text
-    assert (box.reprieve("triage").code, "**Incomplete:**" in box.reprieve("report", "--format=markdown").out) == (
-        1,
-        True,
-    )
+    assert box.reprieve("triage").code == 1
+    assert "**Incomplete:**" in box.reprieve("report", "--format=markdown").out
 
 
 def test_the_server_notices_a_late_exit_code_and_a_run_keeps_its_verdict_once_waived(box, database):
@@ -95,4 +95,6 @@ def test_the_server_notices_a_late_exit_code_and_a_run_keeps_its_verdict_once_wa
         ingest(box, "b", FAILS)
         box.waive("t/test_a.py::test_x SKIP")
         listed, whole = server.get("api/v1/runs").json()["items"][0], server.get("api/v1/runs/3").json()
-        assert (listed["verdict"], whole["verdict"], whole["uncovered"]) == ("failed", "failed", 0)
+        assert listed["verdict"] == "failed"
+        assert whole["verdict"] == "failed"
+        assert whole["uncovered"] == 0

@@ -16,7 +16,8 @@ def test_given_files_are_triaged_and_a_missing_one_is_named_in_the_report(box):
     results = box.write("r.xml", report(case("test_x", "KeyError: lost")))
     assert box.reprieve("report", results, "gone.xml", "-o", "out/r.html").code == 2
     text = (box.folder / "out/r.html").read_text()
-    assert ("KeyError: lost" in text, "gone.xml: no such file" in text) == (True, True)
+    assert "KeyError: lost" in text
+    assert "gone.xml: no such file" in text
     box.reprieve("report", "-o", results).assert_refused("not overwritten")
 
 
@@ -25,7 +26,9 @@ def test_the_markdown_keeps_users_text_as_text(box):
     assert box.reprieve("report", "-o", "../summary.md").code == 0
     text = (box.folder.parent / "summary.md").read_text()
     html = MarkdownIt().render(text)
-    assert (text, "<script" in html, "<a " in html) == (box.reprieve("report", "--format=markdown").out, False, False)
+    assert text == box.reprieve("report", "--format=markdown").out
+    assert "<script" not in html
+    assert "<a " not in html
     assert [heading for heading in ("## Triage", "## Waivers", "### Overdue", "### Red") if heading not in text] == []
 
 
@@ -35,11 +38,13 @@ def test_it_says_which_run_it_is_about_and_never_shows_an_older_one_for_a_broken
 
     good = suite(box, a="pass")
     run(box)
-    assert (summary().startswith("## Pipeline 1: passed"), good[:10] in summary()) == (True, True)
+    assert summary().startswith("## Pipeline 1: passed")
+    assert good[:10] in summary()
     suite(box, settings='builds.wheel.command = "exit 1"', a="pass")
     run(box)
     assert summary().startswith("## Pipeline 2: failed")
-    assert ("`build wheel`: failed" in summary(), good[:10] in summary()) == (True, False)
+    assert "`build wheel`: failed" in summary()
+    assert good[:10] not in summary()
     box.reprieve("report", "-o", "../r.html")
     assert "✓" not in (box.folder.parent / "r.html").read_text()
     assert summary("--run=1").startswith("## Pipeline 1: passed")

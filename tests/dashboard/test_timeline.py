@@ -17,7 +17,8 @@ def test_the_count_over_time_comes_from_git_through_merges_and_reordering(box):
     box.git("merge", "-q", "--no-ff", "--no-edit", "work", GIT_AUTHOR_DATE="2020-01-05T12:00:00Z")
     box.waive()
     found = [(one["day"], one["waivers"]) for one in overview(box)["over_time"]]
-    assert (found[:-1], found[-1][1]) == ([("2020-01-01", 2), ("2020-01-02", 3), ("2020-01-05", 1)], 0)
+    assert found[:-1] == [("2020-01-01", 2), ("2020-01-02", 3), ("2020-01-05", 1)]
+    assert found[-1][1] == 0
 
 
 def test_a_line_keeps_its_age_through_duplicates_and_narrowing(box):
@@ -30,7 +31,8 @@ def test_a_line_keeps_its_age_through_duplicates_and_narrowing(box):
     box.waive(a, f"full:H100/{b}", "b.py::test_x SKIP", "c.py SKIP", "new.py SKIP")
     box.commit()
     found = overview(box)
-    assert (found["by"]["age"], found["over_time"][0]["waivers"]) == ({"under a week": 1, "over a year": 4}, 3)
+    assert found["by"]["age"] == {"under a week": 1, "over a year": 4}
+    assert found["over_time"][0]["waivers"] == 3
 
 
 def test_a_shallow_clone_does_not_guess_ages(box, monkeypatch):
@@ -42,4 +44,5 @@ def test_a_shallow_clone_does_not_guess_ages(box, monkeypatch):
     box.git("clone", "--quiet", "--depth=2", box.folder.as_uri(), "inner")
     monkeypatch.chdir("inner")
     found = overview(box)
-    assert (found["by"]["age"], "--unshallow" in found["warnings"][0]) == ({"under a week": 1, "unknown": 1}, True)
+    assert found["by"]["age"] == {"under a week": 1, "unknown": 1}
+    assert "--unshallow" in found["warnings"][0]

@@ -1,8 +1,10 @@
 def test_check_writes_nothing_and_fmt_keeps_the_encoding(box):
     path = box.write("waives.txt", "b.py SKIP\r\na.py SKIP\r\n".encode("utf-16"))
     before = path.read_bytes()
-    assert (box.reprieve("fmt", "--check").code, path.read_bytes()) == (1, before)
-    assert (box.reprieve("fmt").code, path.read_bytes()) == (0, "a.py SKIP\r\nb.py SKIP\r\n".encode("utf-16"))
+    assert box.reprieve("fmt", "--check").code == 1
+    assert path.read_bytes() == before
+    assert box.reprieve("fmt").code == 0
+    assert path.read_bytes() == "a.py SKIP\r\nb.py SKIP\r\n".encode("utf-16")
     assert box.reprieve("fmt", "--check").code == 0
 
 
@@ -11,4 +13,5 @@ def test_a_test_list_keeps_its_order_even_when_the_waivers_are_in_conflict(box):
     box.write("qa.txt", b"  b.py\tTIMEOUT (5)\n\na.py\n")
     box.waive("b.py SKIP", "<<<<<<< ours", "=======", ">>>>>>> theirs", "a.py SKIP")
     box.reprieve("fmt").assert_refused("waives.txt:2", "conflict")
-    assert (box.lines()[0], box.lines("qa.txt")) == ("b.py SKIP", ["b.py TIMEOUT (5)", "", "a.py"])
+    assert box.lines()[0] == "b.py SKIP"
+    assert box.lines("qa.txt") == ["b.py TIMEOUT (5)", "", "a.py"]

@@ -27,13 +27,15 @@ def branches(box):
 def test_neighbouring_lines_merge_in_real_git(box, branches, verb):
     branches(["a SKIP", "z SKIP"], ["a SKIP", "m SKIP", "z SKIP"], ["a SKIP", "n SKIP", "z SKIP"])
     box.git(verb, "main")
-    assert (box.lines(), box.git("status", "--short")) == (["a SKIP", "m SKIP", "n SKIP", "z SKIP"], "")
+    assert box.lines() == ["a SKIP", "m SKIP", "n SKIP", "z SKIP"]
+    assert box.git("status", "--short") == ""
 
 
 def test_a_true_conflict_stops_git_and_shows_both_sides(box, branches):
     branches(["a SKIP (B-1)"], ["a SKIP (B-2)", "b SKIP"], [])
     run = box.run("git", "merge", "main")
-    assert (run.code, box.git("status", "--short")) == (1, "UU waives.txt")
+    assert run.code == 1
+    assert box.git("status", "--short") == "UU waives.txt"
     assert box.lines() == ["<<<<<<< ours", "=======", "a SKIP (B-2)", ">>>>>>> theirs", "b SKIP"]
     assert "ours:   (no line)" in run.err
     assert "theirs: a SKIP (B-2)" in run.err
@@ -43,7 +45,8 @@ def test_a_stale_branch_does_not_bring_back_what_main_dropped(box, branches):
     branches(["a SKIP", "b SKIP"], ["a SKIP", "d SKIP"], ["a SKIP", "b SKIP", "c SKIP"])
     assert box.reprieve("effective", "--base=main").out == "a SKIP\nc SKIP\nd SKIP\n"
     assert box.reprieve("effective", "--base=main", "-o", "out.txt").code == 0
-    assert (box.lines("out.txt"), len(box.lines())) == (["a SKIP", "c SKIP", "d SKIP"], 3)
+    assert box.lines("out.txt") == ["a SKIP", "c SKIP", "d SKIP"]
+    assert len(box.lines()) == 3
 
 
 def test_init_sets_the_driver_up_once_and_keeps_other_attributes(box):
@@ -62,7 +65,9 @@ def test_bad_input_leaves_the_output_alone(box):
     box.write("marked", "<<<<<<< x\n")
     for theirs, cause in (("nothing", "no such file"), ("marked", "conflict marker")):
         run = box.reprieve("merge", "ours", "ours", theirs, "-o", "ours")
-        assert (run.code, cause in run.err, box.lines("ours")) == (2, True, ["a SKIP"])
+        assert run.code == 2
+        assert cause in run.err
+        assert box.lines("ours") == ["a SKIP"]
     assert box.reprieve("merge", "ours", "ours", "ours", "-o", "out").code == 0
 
 
@@ -78,7 +83,9 @@ def test_a_moved_list_is_still_the_same_list(box, branches):
 def test_what_a_merge_brings_in_is_inherited_and_needs_no_sign_off(box, branches):
     branches([], ["gone.py SKIP (BUG-1)"], ["# ours"])
     box.git("merge", "--no-commit", "main")
-    assert [box.reprieve("check", *args).code for args in ([], ["--base=HEAD"], ["--base=main"])] == [1, 0, 0]
+    assert box.reprieve("check").code == 1
+    assert box.reprieve("check", "--base=HEAD").code == 0
+    assert box.reprieve("check", "--base=main").code == 0
     assert box.reprieve("sign-off", ".git/MERGE_MSG").code == 0
 
 

@@ -25,7 +25,9 @@ def test_waiving_twice_changes_nothing_however_the_bug_is_spelt(box):
     path = box.waive("a.py::t[gr\\xf6\\xdfe] SKIP (https://nvbugs/7) # since=2020-01-01")
     before = path.stat().st_mtime_ns
     run = box.reprieve("waive", "./a.py::t[größe]", "--bug", "NVBUG-7")
-    assert (run.code, run.err, path.stat().st_mtime_ns) == (0, "", before)
+    assert run.code == 0
+    assert run.err == ""
+    assert path.stat().st_mtime_ns == before
     assert "1 already waived" in run.out
 
 
@@ -40,7 +42,8 @@ def test_other_terms_replace_a_line_only_when_asked(box):
 @pytest.mark.parametrize("option", ["--bug", "--owner", "--match"])
 def test_a_newline_cannot_add_a_line(box, option):
     box.reprieve("waive", "a.py::t", "--bug", "B-1", option, "x)\ntests SKIP (y")
-    assert (len(box.lines()), waived()) == (1, ["a.py::t"])
+    assert len(box.lines()) == 1
+    assert waived() == ["a.py::t"]
 
 
 def test_ids_are_stored_relative_to_the_root(box, monkeypatch):
@@ -137,7 +140,9 @@ def test_a_conflicted_file_is_not_edited(box):
 def test_someone_elses_unreadable_line_is_kept_and_reported(box):
     box.waive("a.py SKIP (open")
     run = box.reprieve("waive", "b.py", "--bug", "B-1", "--json")
-    assert (run.code, run.json["added"][0]["test"], box.lines()[0]) == (0, "b.py", "a.py SKIP (open")
+    assert run.code == 0
+    assert run.json["added"][0]["test"] == "b.py"
+    assert box.lines()[0] == "a.py SKIP (open"
     assert "waives.txt:1" in run.err
 
 

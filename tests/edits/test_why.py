@@ -29,7 +29,8 @@ def test_an_answer_that_only_pytest_knows_is_not_guessed(box):
 def test_a_test_that_is_not_waived_gets_the_nearest_line(box):
     box.waive("a.py::test_load SKIP")
     run = box.reprieve("why", "a.py::test_load_big")
-    assert (run.code, run.out.splitlines()) == (
-        0,
-        ["a.py::test_load_big is not waived.", "The nearest line is waives.txt:1: a.py::test_load SKIP"],
-    )
+    assert run.code == 0
+    assert run.out.splitlines() == [
+        "a.py::test_load_big is not waived.",
+        "The nearest line is waives.txt:1: a.py::test_load SKIP",
+    ]

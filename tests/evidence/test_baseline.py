@@ -35,11 +35,13 @@ def test_the_trtllm_rule_gives_its_worked_example_and_is_strict_at_the_limit():
     single = fed([100], TrtllmBaseline(-1))
     assert [gate_of(single).fails(value) for value in (90, 89.99)] == [False, True]
     assert [gate_of(single, after_merge=True).fails(value) for value in (95, 94.99)] == [False, True]
-    assert (gate_of(single, 90).baseline, gate_of(single, 91)) == (100, None)
+    assert gate_of(single, 90).baseline == 100
+    assert gate_of(single, 91) is None
     single.add(200, 60)
     assert gate_of(single).baseline == 150
     single.pin = Pin(50, tolerance_after_merge=0.2)
-    assert (gate_of(single).limit, gate_of(single, after_merge=True).limit) == (45, 40)
+    assert gate_of(single).limit == 45
+    assert gate_of(single, after_merge=True).limit == 40
 
 
 @given(figures, st.sampled_from([1, -1]))
@@ -60,20 +62,21 @@ def test_the_gate_is_the_same_in_any_unit_and_either_direction(values):
 @pytest.mark.parametrize("name", TARGETS)
 def test_real_series_meet_the_targets(corpus, name):
     caught, alarms = replay(NoiseBaseline(1, 0.03, 5), read_series(corpus, name))
-    assert (caught >= (TARGETS[name][0] or 0), alarms <= TARGETS[name][1]) == (True, True), (caught, alarms)
+    assert caught >= (TARGETS[name][0] or 0), (caught, alarms)
+    assert alarms <= TARGETS[name][1], (caught, alarms)
 
 
 def test_a_regression_never_becomes_the_baseline_until_it_is_accepted():
     baseline = fed([*noisy(100, 0.01, 40), *noisy(110, 0.01, 500)])
     gate = gate_of(baseline)
-    assert (gate.fails(110), gate.fails(100), baseline.is_known(110, gate), baseline.is_known(120, gate)) == (
-        True,
-        False,
-        True,
-        False,
-    )
+    assert gate.fails(110)
+    assert not gate.fails(100)
+    assert baseline.is_known(110, gate)
+    assert not baseline.is_known(120, gate)
     baseline.accept(110)
-    assert (gate_of(baseline).fails(111), gate_of(baseline).fails(120), baseline.drift()) == (False, True, None)
+    assert not gate_of(baseline).fails(111)
+    assert gate_of(baseline).fails(120)
+    assert baseline.drift() is None
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -84,18 +87,17 @@ def test_a_regression_near_the_limit_is_still_reported_in_one_way_or_the_other(s
 
 def test_a_creep_is_a_drift_and_a_gain_raises_the_bar():
     baseline = fed([100 * 1.001**step for step in range(150)])
-    assert (gate_of(baseline).fails(116), baseline.drift().baseline) == (False, pytest.approx(100.45, abs=0.01))
+    assert not gate_of(baseline).fails(116)
+    assert baseline.drift().baseline == pytest.approx(100.45, abs=0.01)
     assert fed(noisy(100, 0.02, 2000)).drift() is None
     assert gate_of(fed([100] * 30 + [80] * 30)).fails(90)
     assert not gate_of(fed([100] * 30 + [80] * 3)).fails(100)
 
 
 def test_zero_and_too_few_values():
-    assert (gate_of(fed([0] * 5)).fails(0), gate_of(fed([0] * 5)).fails(0.001), gate_of(fed([1] * 4))) == (
-        False,
-        True,
-        None,
-    )
+    assert not gate_of(fed([0] * 5)).fails(0)
+    assert gate_of(fed([0] * 5)).fails(0.001)
+    assert gate_of(fed([1] * 4)) is None
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -119,5 +121,6 @@ def test_reverted_breaks_and_gains_do_not_widen_the_gate():
 
 def test_usual_spikes_pass_but_never_become_the_level():
     spiky = [*[100] * 20, *[110, 110, 100] * 40]
-    assert (gate_of(fed(spiky)).baseline, gate_of(fed(spiky)).fails(110)) == (100, False)
+    assert gate_of(fed(spiky)).baseline == 100
+    assert not gate_of(fed(spiky)).fails(110)
     assert gate_of(fed([*spiky, *[110] * 50])).fails(110)

@@ -13,10 +13,15 @@ ILL_FORMED = {"corrupt-xml.xml", "non-junit.xml", "TEST-test.CorruptTest.xml", "
 FEWER_PASSES = {"mocha/latex-utensils.xml": 8}
 
 
+def counts(found):
+    """Those that are not zero."""
+    return {key: found[key] for key in KEYS if found[key]}
+
+
 def ingest(box, *args):
     run = box.reprieve("ingest", "--json", *args)
     assert run.code == 0, run.err
-    return tuple(run.json[key] for key in KEYS)
+    return counts(run.json)
 
 
 def stored(box):
@@ -28,15 +33,20 @@ def stored(box):
 
 def test_every_well_formed_real_report_loads_with_the_expected_counts(box, database, corpus):
     run = box.reprieve("ingest", corpus / "junit", "--json")
-    assert (run.code, {error["path"].rpartition("/")[2] for error in run.json["errors"]}) == (2, ILL_FORMED)
+    assert run.code == 2
+    assert {error["path"].rpartition("/")[2] for error in run.json["errors"]} == ILL_FORMED
     assert len(run.json["reports"]) == len(list((corpus / "junit").rglob("*.xml"))) - len(ILL_FORMED)
     ours = {one["path"].partition("enricomi/")[2]: one for one in run.json["reports"]}
     for name, theirs in json.loads((corpus / "junit/enricomi/expected_counts.json").read_text()).items():
         if name not in ILL_FORMED:
             count = theirs["case_results"].get
-            passed = count("success", 0) - FEWER_PASSES.get(name, 0)
-            expected = (passed, count("failure", 0) + count("error", 0), count("skipped", 0) + count("disabled", 0), 0)
-            assert tuple(ours[name][key] for key in KEYS) == expected, name
+            expected = {
+                "passed": count("success", 0) - FEWER_PASSES.get(name, 0),
+                "failed": count("failure", 0) + count("error", 0),
+                "skipped": count("skipped", 0) + count("disabled", 0),
+                "flaky": 0,
+            }
+            assert counts(ours[name]) == counts(expected), name
 
 
 @pytest.mark.parametrize("flag", ["--junitxml=r.out", "--reprieve-journal=r.out"])
@@ -70,7 +80,7 @@ def test_real_pytest_runs_give_real_ids_and_count_retries_once(box, flag, extra)
         """,
     )
     box.pytest(flag, "--continue-on-collection-errors", *extra, plugins=["xdist", "rerunfailures"])
-    assert ingest(box, "r.out") == (2, 3, 1, 1)
+    assert ingest(box, "r.out") == {"passed": 2, "failed": 3, "skipped": 1, "flaky": 1}
     names = [
         "TestC::test_inherited",
         "test_expected",
@@ -91,21 +101,21 @@ def test_a_stage_before_the_classname_and_other_languages(box):
     ingest(box, "*.xml")
     reports, names = stored(box)
     assert names == ["RingTest.Wraps", "com.x.Test.test_it", "t/test_a.py::TestC::test_x"]
-    assert (reports[0].stage, reports[0].platform) == ("DGX_H100-4_GPUs-PyTorch-1", "DGX_H100")
+    assert reports[0].stage == "DGX_H100-4_GPUs-PyTorch-1"
+    assert reports[0].platform == "DGX_H100"
 
 
 def test_surefires_retries_are_flaky_or_failed(box, database):
     cases = (case("a", "x", tag="flakyFailure"), case("b", "x").replace("</testcase>", "<rerunFailure/></testcase>"))
-    assert ingest(
-        box, box.write("r.xml", report(*cases, case("c"), case("c"), suite="Java").replace(b"t.test_a", b"J"))
-    ) == (1, 1, 0, 1)
+    data = report(*cases, case("c"), case("c"), suite="Java").replace(b"t.test_a", b"J")
+    assert ingest(box, box.write("r.xml", data)) == {"passed": 1, "failed": 1, "flaky": 1}
 
 
 def test_the_same_report_counts_once_however_it_is_packed(box, database):
     data = report(case("test_x"))
     box.write("out/a.xml", data)
     box.write("out/deep/b.xml.gz", gzip.compress(data))
-    assert ingest(box, "out", "--commit=c1") == ingest(box, "out/**/*.gz", "--commit=c1") == (1, 0, 0, 0)
+    assert ingest(box, "out", "--commit=c1") == ingest(box, "out/**/*.gz", "--commit=c1") == {"passed": 1}
     ingest(box, "out/a.xml", "--commit=c2")
     assert box.reprieve("why", "t/test_a.py::test_x", "--json").json["record"]["platforms"][""]["passed"] == 2
 
@@ -117,10 +127,11 @@ def test_a_crash_is_never_hidden_by_an_older_green_xml(box):
     flags = ["--junitxml=out/r.xml", "--reprieve-journal=out/r.jsonl"]
     box.pytest(*flags)
     box.pytest(*flags, X="1")
-    assert ingest(box, "out") == (1, 1, 0, 0)
+    assert ingest(box, "out") == {"passed": 1, "failed": 1}
     box.waive("test_a.py::test_2 SKIP")
     run = box.reprieve("triage")
-    assert (run.code, "pytest died; 1 of its 3 tests never ran" in run.out) == (1, True)
+    assert run.code == 1
+    assert "pytest died; 1 of its 3 tests never ran" in run.out
 
 
 @pytest.mark.parametrize(
@@ -160,7 +171,7 @@ ORDINARY = {
 
 @pytest.mark.parametrize("form", ORDINARY)
 def test_ordinary_oddities_read_as_the_clean_report(box, form):
-    assert ingest(box, box.write("r.xml", ORDINARY[form])) == (1, 1, 0, 0)
+    assert ingest(box, box.write("r.xml", ORDINARY[form])) == {"passed": 1, "failed": 1}
     assert box.reprieve("triage", "--json").json["groups"][0]["summary"] == MESSAGE
 
 

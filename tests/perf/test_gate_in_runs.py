@@ -40,17 +40,23 @@ def measuring(box):
         return run(box, *flags)
 
     first = pipeline("100", branch="main")
-    assert (first["code"], "1 metric not judged" in first["summary"]) == (0, True)
+    assert first["code"] == 0
+    assert "1 metric not judged" in first["summary"]
     return pipeline
 
 
 def test_a_regression_fails_a_change_only_if_it_is_measured_again(box, measuring):
     spike = measuring("50 100")
-    assert (spike["code"], spike["ran"], spike["regressions"]) == (0, ["plain", "speed", "speed"], [])
+    assert spike["code"] == 0
+    assert spike["ran"] == ["plain", "speed", "speed"]
+    assert spike["regressions"] == []
     slow = measuring("50")
-    assert (slow["code"], slow["groups"][0]["kind"], slow["regressions"][0]["baseline"]) == (1, "regression", 100)
+    assert slow["code"] == 1
+    assert slow["groups"][0]["kind"] == "regression"
+    assert slow["regressions"][0]["baseline"] == 100
     assert box.reprieve("perf", slow["stages"][0]["junit"], "--stage=CPU-1").code == 1
-    assert (run(box)["code"], box.lines("../ran")) == (1, ["speed", "speed"])
+    assert run(box)["code"] == 1
+    assert box.lines("../ran") == ["speed", "speed"]
     box.reprieve("accept", TEST, "speed", "--value=50", "--reason=Safer")
     assert run(box)["code"] == 0
 
@@ -59,12 +65,16 @@ def test_a_regression_fails_a_change_only_if_it_is_measured_again(box, measuring
 def test_it_only_warns_after_the_merge_and_blames_no_change_for_what_main_has(box, measuring):
     for branch, excuse in (("main", "it is already merged"), ("work", "the main branch has it too")):
         found = measuring("50", branch=branch)
-        assert (found["code"], found["regressions"][0]["excuse"], excuse in found["warnings"][0]) == (0, excuse, True)
+        assert found["code"] == 0
+        assert found["regressions"][0]["excuse"] == excuse
+        assert excuse in found["warnings"][0]
     assert run(box)["ran"] == ["speed"]  # its excuse may be gone
     assert measuring("25")["code"] == 1
     box.write("stages.yml", "stages: {CPU-FUNCTIONAL-ONLY-1: {}}")
     found = measuring("25")
-    assert (found["code"], found["ran"], len(found["regressions"])) == (0, ["plain", "speed"], 1)
+    assert found["code"] == 0
+    assert found["ran"] == ["plain", "speed"]
+    assert len(found["regressions"]) == 1
 
 
 @pytest.mark.slow
@@ -73,11 +83,13 @@ def test_a_test_that_is_still_slow_cannot_be_unwaived_or_released(box, measuring
     for _ in range(3):
         assert measuring("50", branch="main")["regressions"][0]["excuse"] == "it is waived"
     (kept,) = box.reprieve("sweep", "--json").json["waivers"]
-    assert (kept["decision"], "speed regressed by 50.0%" in kept["why"]) == ("keep", True)
+    assert kept["decision"] == "keep"
+    assert "speed regressed by 50.0%" in kept["why"]
     assert box.reprieve("verify", TEST, "--json").json["tests"][0]["verdict"] == "failing"
     box.waive()
     found = measuring("50", "--base=main")
-    assert (found["verdict"], list(found["unproven"])) == ("inconclusive", [TEST])
+    assert found["verdict"] == "inconclusive"
+    assert list(found["unproven"]) == [TEST]
 
 
 def test_a_trial_forgives_one_spike_and_needs_a_baseline_to_release_a_regression(box, measuring):
@@ -85,7 +97,8 @@ def test_a_trial_forgives_one_spike_and_needs_a_baseline_to_release_a_regression
     box.write("../speeds", "100 50 100")
     assert box.reprieve("verify", TEST).code == 0
     elsewhere = box.reprieve("verify", TEST, "--platform=other")
-    assert (elsewhere.code, "too little history" in elsewhere.out) == (3, True)
+    assert elsewhere.code == 3
+    assert "too little history" in elsewhere.out
 
 
 @pytest.mark.slow
@@ -105,7 +118,9 @@ def test_a_planted_slowdown_goes_through_gate_triage_waiver_fix_and_release(box)
     bad = box.commit("Admit requests in groups")
     assert nightly(8) == ("passed", 1)
     (group,) = box.reprieve("triage", "--apply", "--bug=BUG-7", "--json").json["groups"]
-    assert (group["kind"], group["tests"], group["first_bad"]) == ("regression", [test], bad)
+    assert group["kind"] == "regression"
+    assert group["tests"] == [test]
+    assert group["first_bad"] == bad
     box.commit("Waive")
     assert nightly(9)[0] == "skipped"
     assert box.reprieve("sweep", "--apply", "--seed=1", "--json").json["waivers"][0]["decision"] == "keep"

@@ -83,7 +83,8 @@ def by_stage(box, *args):
 @pytest.mark.parametrize(("flags", "expected"), (THREADS | OTHERS).items())
 def test_flags_select_as_upstream_does(upstream, flags, expected):
     found = plan(upstream, *shlex.split(flags))
-    assert (sorted(stage["name"] for stage in found["stages"]), found["partial"]) == (sorted(expected[0]), expected[1])
+    assert sorted(stage["name"] for stage in found["stages"]) == sorted(expected[0])
+    assert found["partial"] == expected[1]
     assert all(stage["why"] for stage in found["stages"])
 
 
@@ -177,7 +178,9 @@ def test_a_change_to_the_list_alone_runs_only_what_it_frees(upstream, before, af
     base = change_list(upstream, before, after)
     found = plan(upstream, *base)
     assert {stage["name"]: stage["tests"] for stage in found["stages"]} == expected
-    assert (found["needs_check"], found["partial"], found["warnings"]) == (True, False, [])
+    assert found["needs_check"] is True
+    assert found["partial"] is False
+    assert found["warnings"] == []
 
 
 def test_freed_tests_come_on_top_of_the_usual_plan_and_those_left_out_are_reported(upstream):
@@ -186,7 +189,8 @@ def test_freed_tests_come_on_top_of_the_usual_plan_and_those_left_out_are_report
     assert sorted(by_stage(upstream, *base, "--disable-cbts")) == sorted([*FULL, *MULTI])
     upstream.write("cases/new.json", "")
     found = by_stage(upstream, *base)
-    assert (found[B200], len(found["A30-CPP-1"])) == (["t/test_multi.py::test_1"], 2)
+    assert found[B200] == ["t/test_multi.py::test_1"]
+    assert len(found["A30-CPP-1"]) == 2
     assert plan(upstream, *base, "--stage-list", B200)["warnings"] == [
         f"t/test_multi.py::test_1 is unwaived, and this plan leaves out 1 stage with it: {DEEPSEEK}",
         "t/test_qa.py is unwaived, and no stage runs it",

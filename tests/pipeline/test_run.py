@@ -5,7 +5,7 @@ import pytest
 from junitparser import JUnitXml
 
 from tests.pipelines import record, run, suite
-from tests.sandbox import is_running, wait_for
+from tests.sandbox import assert_fields, is_running, wait_for
 
 ILLEGAL = "raise RuntimeError('CUDA error: an illegal memory access was encountered')"
 
@@ -22,14 +22,20 @@ def test_a_second_run_on_an_unchanged_commit_runs_only_the_tests_that_failed(box
     )
     box.waive("test_a.py::test_expected XFAIL")
     first = run(box, "--disable-fail-fast")
-    assert (first["code"], first["verdict"], first["states"]) == (1, "failed", {"CPU-1": "failed", "CPU-2": "passed"})
+    assert first["code"] == 1
+    assert first["verdict"] == "failed"
+    assert first["states"] == {"CPU-1": "failed", "CPU-2": "passed"}
     assert first["groups"][0]["tests"] == ["test_a.py::test_late"]
     second = run(box)
-    assert (second["code"], second["ran"], second["states"]) == (0, ["late"], {"CPU-1": "passed", "CPU-2": "reused"})
+    assert second["code"] == 0
+    assert second["ran"] == ["late"]
+    assert second["states"] == {"CPU-1": "passed", "CPU-2": "reused"}
     cases = {case.name: case for one in JUnitXml.fromfile(second["stages"][0]["junit"]) for case in one}
-    assert (cases["test_good"].is_passed, b'name="reused" value="1"' in cases["test_good"].tostring()) == (True, True)
+    assert cases["test_good"].is_passed is True
+    assert b'name="reused" value="1"' in cases["test_good"].tostring()
     assert record(box) == {"CPU": {"passed": 3, "failed": 1, "skipped": 1, "flaky": 0}}
-    assert (run(box)["ran"], len(run(box, "--disable-reuse-test")["ran"])) == ([], 4)
+    assert run(box)["ran"] == []
+    assert len(run(box, "--disable-reuse-test")["ran"]) == 4
 
 
 @pytest.mark.slow
@@ -61,9 +67,12 @@ def test_an_edit_during_the_run_voids_its_reuse(box):
 def test_partial_runs_add_up_although_they_record_new_durations(box):
     suite(box, {"CPU": {"tests": "a b c d", "shards": 2}}, a="pass", b="pass", c="time.sleep(0.2)", d="pass")
     first = run(box, "--stage-list=CPU-1")
-    assert (first["partial"], first["complete"], first["missing"]) == (True, False, ["CPU-2"])
+    assert first["partial"] is True
+    assert first["complete"] is False
+    assert first["missing"] == ["CPU-2"]
     second = run(box, "--stage-list=CPU-2")
-    assert (second["complete"], sorted(first["ran"] + second["ran"])) == (True, list("abcd"))
+    assert second["complete"] is True
+    assert sorted(first["ran"] + second["ran"]) == list("abcd")
     assert set(run(box)["states"].values()) == {"reused"}
     assert "checks only" in run(box, "--stage-list=")["summary"]
 
@@ -78,7 +87,8 @@ def test_a_crash_a_hang_and_a_poisoned_process_cost_the_other_tests_nothing(box)
     assert found["ran"] == list("abcdeefgh")
     causes = {group["tests"][0].rpartition("_")[2]: group["kind"] for group in found["groups"]}
     assert causes == {"a": "crash", "b": "gpu_fault", "d": "gpu_fault", "f": "timeout", "g": "crash", "b.py": "import"}
-    assert (found["stages"][0]["passed"], found["stages"][0]["problems"]) == (3, [])
+    assert found["stages"][0]["passed"] == 3
+    assert found["stages"][0]["problems"] == []
     assert not any(is_running(int(pid)) for pid in box.lines("../pids")[0].split()[:2])
     assert box.reprieve("ingest", found["stages"][0]["junit"], "--json").json["failed"] == 6
 
@@ -89,7 +99,8 @@ def test_retries_follow_the_policy_and_a_pass_on_retry_is_flaky(box):
     suite(box, stages, settings, flaky="assert not first_time('x')", good="pass", broken="assert 0", dies="os.abort()")
     found = run(box, "--disable-fail-fast")
     assert found["ran"] == ["broken", "dies", "dies", "dies", "flaky", "flaky", "good"]
-    assert (found["states"]["CPU-1"], found["flaky"]) == ("passed", ["test_a.py::test_flaky"])
+    assert found["states"]["CPU-1"] == "passed"
+    assert found["flaky"] == ["test_a.py::test_flaky"]
     assert record(box)["CPU"] == {"passed": 1, "failed": 2, "skipped": 0, "flaky": 1}
 
 
@@ -106,7 +117,8 @@ def test_an_infrastructure_failure_retries_the_stage_once_and_is_no_evidence(box
     )
     found = run(box)
     assert found["ran"] == ["always", "always", "good", "once", "once", "victim", "victim"]
-    assert (found["code"], found["states"]) == (3, {"CPU-1": "passed", "CPU-2": "infrastructure"})
+    assert found["code"] == 3
+    assert found["states"] == {"CPU-1": "passed", "CPU-2": "infrastructure"}
     assert record(box, "test_a.py::test_victim")["CPU"] == {"passed": 1, "failed": 0, "skipped": 0, "flaky": 0}
 
 
@@ -127,7 +139,9 @@ def test_each_job_has_its_own_gpus_and_no_secret_and_an_unserved_stage_never_pas
     stages = {f"X-{n}": {"gpus": 1, "command": command} for n in range(4)} | {"CPU-1": {"command": command}}
     suite(box, stages | {"X-4_GPUs": {}, "X-2_Nodes": {}, "darwin-1": {}})
     found = run(box, "-j8", "--add-multi-gpu-test")
-    assert (found["ran"], found["code"], found["complete"]) == (["", "3", "3", "5", "5"], 3, False)
+    assert found["ran"] == ["", "3", "3", "5", "5"]
+    assert found["code"] == 3
+    assert found["complete"] is False
     assert list(found["states"].values()) == ["passed"] * 5 + ["unserved"] * 3
 
 
@@ -150,8 +164,10 @@ def test_entries_bring_their_options_and_isolation_and_ids_stay_text(box):
     lines = [line.split("|") for line in box.lines("../log")]
     assert [line[:2] for line in lines] == [["a b", "3"], ["$(touch hacked)", "None"], ["alone", "None"]]
     assert len({line[2] for line in lines}) == 3
-    assert (found["code"], found["stages"][0]["problems"][0].startswith("no test is test_b.py::test_q")) == (1, True)
-    assert (len(found["stages"][0]["problems"]), (box.folder / "hacked").exists()) == (1, False)
+    assert found["code"] == 1
+    assert found["stages"][0]["problems"][0].startswith("no test is test_b.py::test_q")
+    assert len(found["stages"][0]["problems"]) == 1
+    assert not (box.folder / "hacked").exists()
 
 
 @pytest.mark.parametrize(
@@ -171,7 +187,9 @@ def test_trouble_outside_the_tests_is_never_green(box, file, source, words, ran)
         box, {"CPU-1": {"tests": ["test_a.py", "test_b.py"], "timeout": "3s" if "limit" in words else "1h"}}, a="pass"
     )
     found = run(box)
-    assert (found["code"], found["ran"], words in found["stages"][0]["problems"][0]) == (1, ran, True), found
+    assert found["code"] == 1, found
+    assert found["ran"] == ran, found
+    assert words in found["stages"][0]["problems"][0], found
     assert "limit" in words or run(box)["code"] == 1
 
 
@@ -184,7 +202,8 @@ def test_shards_of_a_whole_suite_share_its_tests_on_any_machine_with_the_plan(bo
     for stage in ("CPU-1", "CPU-2"):
         monkeypatch.setenv("REPRIEVE_DATABASE", str(box.folder.parent / f"{stage}.db"))
         shares.append(run(box, "--plan=../plan.json", "--stage", stage, "-o", "../out")["ran"])
-    assert (shares, (box.folder / "../out/CPU-2/junit.xml").exists()) == ([["c"], ["a", "b", "d"]], True)
+    assert shares == [["c"], ["a", "b", "d"]]
+    assert (box.folder / "../out/CPU-2/junit.xml").exists()
     box.commit()
     box.reprieve("run", "--plan=../plan.json").assert_refused("this plan is for commit")
     box.reprieve("run", "--plan=stages.yml").assert_refused("not a plan")
@@ -196,14 +215,20 @@ def test_a_change_to_the_list_runs_the_check_and_exactly_the_freed_tests(box):
     base = suite(box, {"CPU-Post-Merge-1": {}}, freed="pass", kept="assert 0", other="pass", skips="pytest.skip()")
     box.waive("test_a.py::test_kept SKIP", "test_a.py::test_skips SKIP")
     found = run(box, "--base", base)
-    assert (found["code"], found["ran"], found["complete"]) == (0, ["freed"], True)
+    assert found["code"] == 0
+    assert found["ran"] == ["freed"]
+    assert found["complete"] is True
     box.waive("test_a.py::test_kept SKIP")
     found = run(box, "--base", base)
-    assert (found["code"], found["ran"], list(found["unproven"])) == (3, ["skips"], ["test_a.py::test_skips"])
+    assert found["code"] == 3
+    assert found["ran"] == ["skips"]
+    assert list(found["unproven"]) == ["test_a.py::test_skips"]
     box.git("checkout", ".")
     box.reprieve("waive", "test_a.py::test_typo", "--bug=B-1")
     found = run(box, "--base", base)
-    assert (found["code"], found["states"], found["problems"][0]["rule"]) == (1, {}, "missing-function")
+    assert found["code"] == 1
+    assert found["states"] == {}
+    assert found["problems"][0]["rule"] == "missing-function"
 
 
 def test_a_build_comes_first_and_is_reused_only_while_its_output_is_this_trees(box):
@@ -211,20 +236,24 @@ def test_a_build_comes_first_and_is_reused_only_while_its_output_is_this_trees(b
         "builds.lib = {command = 'echo build >> ../ran; test ! -e ../fail && echo 1 > lib.out', outputs = 'lib.out'}"
     )
     suite(box, None, settings, a="assert os.path.exists('lib.out')")
-    assert (run(box)["ran"], run(box)["ran"]) == (["a", "build"], [])
+    assert run(box)["ran"] == ["a", "build"]
+    assert run(box)["ran"] == []
     (box.folder / "lib.out").unlink()
     assert run(box)["ran"] == ["build"]
     box.write("lib.py", "")
     box.write("../fail", "")
     found = run(box)
-    assert (found["code"], found["builds"][0]["state"], found["states"]) == (1, "failed", {"all": "blocked"})
+    assert found["code"] == 1
+    assert found["builds"][0]["state"] == "failed"
+    assert found["states"] == {"all": "blocked"}
 
 
 def test_maintenance_shows_in_the_verdict(box):
     box.write("maintenance_stages.txt", "A10-* | new racks")
     suite(box, {"A10-1": {}})
     shown = box.reprieve("run")
-    assert (shown.code, "new racks" in shown.out) == (0, True)
+    assert shown.code == 0
+    assert "new racks" in shown.out
     assert shown.out.splitlines()[-1].endswith("skipped for maintenance, and so untested: A10-1.")
 
 
@@ -233,7 +262,8 @@ def test_debug_keeps_the_workspace_and_detailed_log_streams(box):
     found = run(box, "--stage-list=CPU-1", "--debug", "--detailed-log")
     assert "[CPU-1] test_a.py::test_a from the test" in found["err"]
     entered = box.run("sh", "-c", found["stages"][0]["enter"] + """ -c 'echo "$X"; ls "$REPRIEVE_WORKSPACE"'""").out
-    assert (entered.splitlines()[0], "order.json" in entered) == ("it's $HOME", True)
+    assert entered.splitlines()[0] == "it's $HOME"
+    assert "order.json" in entered
     found = run(box, "--disable-reuse-test")
     assert sorted(path.name for path in box.folder.glob(".reprieve/pipelines/2/CPU-1/*")) == ["junit.xml", "output.log"]
 
@@ -248,7 +278,9 @@ def test_an_interruption_leaves_no_process_and_the_next_run_reuses_what_had_fini
     process.send_signal(number)
     out = process.communicate()[0]
     wait_for(lambda: not any(is_running(int(pid)) for pid in box.lines("../pids")[0].split()[:2]), seconds=10)
-    assert number == signal.SIGKILL or (process.returncode, "Pipeline 1 aborted" in out) == (3, True)
+    if number == signal.SIGINT:
+        assert process.returncode == 3
+        assert "Pipeline 1 aborted" in out
     assert run(box)["ran"] == (["c"] if number == signal.SIGINT else ["b", "c"])
     assert record(box)["CPU"]["failed"] == 0
 
@@ -279,8 +311,9 @@ def test_a_test_that_is_listed_with_different_options_runs_with_each(box):
     box.write("conftest.py", "def pytest_addoption(parser): parser.addoption('--dtype')")
     box.write("test_b.py", "def test_x(pytestconfig): assert pytestconfig.option.dtype != 'fp8'")
     suite(box, {"CPU-1": {"tests": ["test_b.py --dtype=fp8", "test_b.py --dtype=fp16", "test_b.py"]}})
-    counts = [[run(box)["stages"][0][name] for name in names] for names in (["passed"], ["failed", "reused"])]
-    assert (counts, record(box, "test_b.py")["CPU"]["failed"]) == ([[2], [1, 2]], 3)
+    assert_fields(run(box)["stages"][0], passed=2, failed=1)
+    assert_fields(run(box)["stages"][0], failed=1, reused=2)
+    assert record(box, "test_b.py")["CPU"]["failed"] == 3
 
 
 def test_overlapping_entries_run_each_test_once_and_a_named_file_is_never_passed_over(box):
@@ -291,7 +324,8 @@ def test_overlapping_entries_run_each_test_once_and_a_named_file_is_never_passed
     }
     suite(box, stages, a="pass", b="pass", none_or_a="pass")
     found = run(box)
-    assert (found["code"], found["ran"]) == (0, ["a", "b", "hidden", "none_or_a", "none_or_a"])
+    assert found["code"] == 0
+    assert found["ran"] == ["a", "b", "hidden", "none_or_a", "none_or_a"]
 
 
 def test_a_stage_for_a_gpu_needs_one_and_a_launcher_that_is_missing_fails_only_its_stage(box, monkeypatch):

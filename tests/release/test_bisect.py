@@ -23,8 +23,11 @@ def test_it_finds_the_commit_that_made_a_test_flaky_and_touches_nothing(box):
     commits = history(box, *["good"] * 3, *["bad"] * 3, check="assert lib.STATE != 'bad' or hash('x') % 2")
     box.write("lib.py", "STATE = 'uncommitted'")
     run = bisect(box, commits[0], "HEAD", "--confidence=0.97")
-    assert (run.code, run.json["commit"], run.json["finds_fix"]) == (0, commits[3], False)
-    assert (box.git("status", "--short"), len(box.git("worktree", "list").splitlines())) == ("M lib.py", 1)
+    assert run.code == 0
+    assert run.json["commit"] == commits[3]
+    assert run.json["finds_fix"] is False
+    assert box.git("status", "--short") == "M lib.py"
+    assert len(box.git("worktree", "list").splitlines()) == 1
 
 
 def test_with_the_bad_commit_first_it_finds_the_fix(box):
@@ -42,13 +45,16 @@ def test_it_builds_each_commit_and_steps_over_those_that_cannot_run(box):
     run = bisect(box, commits[0], "HEAD", "--build=! grep -q nobuild lib.in && cp lib.in lib.py")
     skipped = {visit["commit"]: visit["skipped"] for visit in run.json["visits"]}
     assert run.json["commit"] == commits[6]
-    assert ("the build failed" in skipped[commits[3]], "in another way" in skipped[commits[4]]) == (True, True)
+    assert "the build failed" in skipped[commits[3]]
+    assert "in another way" in skipped[commits[4]]
 
 
 def test_commits_that_cannot_run_beside_the_culprit_leave_candidates(box):
     commits = history(box, "good", "unbuildable", "bad")
     run = bisect(box, commits[0], "HEAD")
-    assert (run.code, run.json["commit"], run.json["candidates"]) == (3, None, commits[1:])
+    assert run.code == 3
+    assert run.json["commit"] is None
+    assert run.json["candidates"] == commits[1:]
 
 
 @pytest.mark.slow
@@ -70,7 +76,9 @@ def test_ends_that_are_not_as_claimed_give_no_commit(box):
     commits = history(box, "bad", "bad", "good", "good")
     assert f"fails at {commits[0][:10]} too" in bisect(box, commits[0], commits[1]).json["doubt"]
     run = bisect(box, commits[2], commits[3])
-    assert (run.code, run.json["commit"], "did not fail" in run.json["doubt"]) == (3, None, True)
+    assert run.code == 3
+    assert run.json["commit"] is None
+    assert "did not fail" in run.json["doubt"]
 
 
 @pytest.mark.parametrize(

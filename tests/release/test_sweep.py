@@ -80,11 +80,9 @@ def test_one_sweep_handles_six_kinds_of_waiver(box, database, monkeypatch):
     found = sweep(box, "--apply")
     assert decisions(found) == DECISIONS
     assert box.lines() == ["full:A10/test_a.py::test_half SKIP (B-6)", LINES[0], LINES[2], LINES[4]]
-    assert (box.lines("../broken"), found["test_broken"]["runs_needed"], found["test_flaky"]["runs_needed"]) == (
-        ["x"],
-        3,
-        7,
-    )
+    assert box.lines("../broken") == ["x"]
+    assert found["test_broken"]["runs_needed"] == 3
+    assert found["test_flaky"]["runs_needed"] == 7
     monkeypatch.setenv("REPRIEVE_PLATFORM", "A10")
     assert sweep(box, "--apply")["test_half"]["why"].startswith("it still fails: AssertionError")
 
@@ -100,7 +98,8 @@ def test_short_sweeps_add_up_to_the_decisions_of_a_whole_one(box, monkeypatch):
         runs += found["test_fixed"]["runs"]
         if decisions(found) == DECISIONS:
             break
-    assert (decisions(found), runs) == (DECISIONS, 3)
+    assert decisions(found) == DECISIONS
+    assert runs == 3
 
 
 def test_a_test_that_always_failed_is_released_as_fixed_after_a_code_change(box):
@@ -119,7 +118,10 @@ def test_a_test_that_always_failed_is_released_as_fixed_after_a_code_change(box)
     box.write("lib.py", "FIXED = True")
     box.commit("Fix it")
     found = sweep(box, "--apply")["test_x"]
-    assert (found["decision"], found["route"], found["runs"], box.lines()) == ("release", "fixed", 10, [])
+    assert found["decision"] == "release"
+    assert found["route"] == "fixed"
+    assert found["runs"] == 10
+    assert box.lines() == []
 
 
 def runs_needed(box, *args):
@@ -204,7 +206,8 @@ def test_a_waiver_goes_only_when_every_known_platform_has_the_evidence(box):
     assert "still fails" in sweep(box)["test_x"]["why"]
     (box.folder / "../fail").unlink()
     found = sweep(box, "--platform=A10")["test_x"]
-    assert (found["decision"], "still fails on linux" in found["why"]) == ("keep", True)
+    assert found["decision"] == "keep"
+    assert "still fails on linux" in found["why"]
 
 
 def test_a_wide_line_is_narrowed_to_the_tests_and_platforms_that_need_it(box):
@@ -289,7 +292,9 @@ def test_a_hang_at_the_end_of_the_budget_is_a_failure_for_a_test_that_is_known_t
     box.reprieve("verify", "test_a.py", "--runs=2")
     box.write("../hang", "")
     found = sweep(box, "--budget=5s")["test_x"]
-    assert (found["failures"], found["runs_needed"], "Timeout" in found["why"]) == (1, 7, True)
+    assert found["failures"] == 1
+    assert found["runs_needed"] == 7
+    assert "Timeout" in found["why"]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
@@ -309,9 +314,11 @@ def test_an_interrupted_sweep_keeps_its_evidence(box, number):
     process.send_signal(number)
     process.communicate()
     box.write("../go", "")
-    assert (process.returncode, len(box.lines())) == (3 if number == signal.SIGINT else -9, 1)
+    assert process.returncode == (3 if number == signal.SIGINT else -9)
+    assert len(box.lines()) == 1
     found = sweep(box)["test_x"]
-    assert (found["decision"], found["runs"]) == ("release", 1)
+    assert found["decision"] == "release"
+    assert found["runs"] == 1
 
 
 @pytest.mark.parametrize(("name", "words"), [("sm100", "sm100"), ("darwin", "not darwin"), ("hopper", "a group")])
@@ -319,7 +326,9 @@ def test_results_are_never_filed_under_a_name_that_this_machine_cannot_have(box,
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     project(box, SKIPPABLE, f"full:{name}/test_a.py SKIP", settings=QUICK + "platforms.hopper = ['H100']")
     run = box.reprieve("sweep", "--apply", f"--platform={name}")
-    assert (run.code, len(box.lines()), words in run.err) == (0, 1, True)
+    assert run.code == 0
+    assert len(box.lines()) == 1
+    assert words in run.err
     assert box.reprieve("why", "test_a.py", "--json").json["record"]["platforms"] == {}
 
 
@@ -331,7 +340,9 @@ def test_the_markdown_report_keeps_users_text_as_text_and_fits_a_pull_request(bo
     body = box.reprieve("sweep", "--format=markdown").out
     tokens = [child for token in MarkdownIt().parse(body) for child in token.children or [token]]
     assert not [token for token in tokens if "@all" in token.content and token.type not in ("code_inline", "fence")]
-    assert (len(body) < 65_000, "### Released" in body, "it needs 3 clean runs" in body) == (True, True, True)
+    assert len(body) < 65_000
+    assert "### Released" in body
+    assert "it needs 3 clean runs" in body
 
 
 def test_a_released_test_that_fails_in_its_old_way_is_a_relapse(box):
@@ -373,7 +384,8 @@ def test_a_proof_from_other_code_or_another_waiver_releases_nothing_by_itself(bo
     box.waive("test_a.py::test_slow SKIP", "test_a.py::test_x SKIP (B-1)")
     box.commit()
     found = sweep(box, "--budget=0.1s", "--apply")["test_x"]
-    assert (found["decision"], found["runs_needed"]) == ("keep", 1)
+    assert found["decision"] == "keep"
+    assert found["runs_needed"] == 1
     box.reprieve("unwaive", "test_a.py")
     box.reprieve("waive", "test_a.py::test_x", "--bug=B-2")
     assert runs_needed(box) == 3

@@ -39,11 +39,15 @@ def test_the_default_is_64_fresh_processes_each_with_its_own_seed_and_order(box)
     box.waive("test_a.py SKIP (B-1)")
     run = box.reprieve("verify", "test_a.py", "--jobs=2", "--json")
     first = run.json["tests"][0]
-    assert (run.code, first["verdict"], first["runs"], round(first["upper_bound"], 4)) == (0, "healthy", 64, 0.0457)
+    assert run.code == 0
+    assert first["verdict"] == "healthy"
+    assert first["runs"] == 64
+    assert round(first["upper_bound"], 4) == 0.0457
     assert len(set(first["seeds"])) == 64
     assert sorted(seed for _, seed in processes(box)) == sorted(first["seeds"])
     assert len({tuple(order) for order in processes(box).values()}) > 10
-    assert (run.json["applied"], box.lines()) == (False, ["test_a.py SKIP (B-1)"])
+    assert run.json["applied"] is False
+    assert box.lines() == ["test_a.py SKIP (B-1)"]
     assert list((box.folder / ".reprieve/trials").iterdir()) == []
 
 
@@ -51,7 +55,8 @@ def test_isolate_gives_each_test_its_own_process(box):
     box.write("test_a.py", LOGGING)
     run, tests = verify(box, "test_a.py::test_n[0]", "test_a.py::test_n[1]", "--isolate", "--runs=2")
     assert sorted(processes(box).values()) == [["0"], ["0"], ["1"], ["1"]]
-    assert (run.code, set(verdicts(tests).values())) == (3, {"inconclusive"})
+    assert run.code == 3
+    assert set(verdicts(tests).values()) == {"inconclusive"}
 
 
 def test_a_hash_seed_failure_is_found_and_its_command_repeats_it(box):
@@ -61,7 +66,9 @@ def test_a_hash_seed_failure_is_found_and_its_command_repeats_it(box):
     box.waive("test_a.py SKIP")
     run, tests = verify(box, "test_a.py", "--runs=30")
     (test,) = tests.values()
-    assert (run.code, test["verdict"], test["failures"]) == (1, "failing", 1)
+    assert run.code == 1
+    assert test["verdict"] == "failing"
+    assert test["failures"] == 1
     assert test["runs"] < 30
     assert "1 failed" in box.run("sh", "-c", test["failure"]["command"] + " -p reprieve").out
 
@@ -170,7 +177,9 @@ def test_apply_frees_a_line_only_when_each_of_its_tests_is_proven(box):
     box.waive("test_b.py SKIP (B-1)", *kept)
     run, tests = verify(box, "--bug", "B-1", "--apply")
     assert box.lines() == kept
-    assert (run.code, "test_5" in tests, tests["gone.py"]["verdict"]) == (1, False, "inconclusive")
+    assert run.code == 1
+    assert "test_5" not in tests
+    assert tests["gone.py"]["verdict"] == "inconclusive"
     assert "waives.txt:2 stays" in run.err
     assert "not tried: 1 line for A10" in run.err
 
@@ -236,8 +245,10 @@ def test_an_interruption_leaves_no_process_and_no_edit(box, number):
     wait_for((box.folder / "pids").exists)
     process.send_signal(number)
     out, err = process.communicate()
-    assert (process.returncode, box.lines()) == (3, ["test_a.py SKIP"])
-    assert ("interrupted" in err, "1 inconclusive" in out) == (True, True)
+    assert process.returncode == 3
+    assert box.lines() == ["test_a.py SKIP"]
+    assert "interrupted" in err
+    assert "1 inconclusive" in out
     wait_for(lambda: not any(is_running(int(pid)) for pid in box.lines("pids")[0].split()), seconds=10)
 
 
@@ -282,7 +293,8 @@ def test_a_line_stays_for_tests_that_a_conftest_drops_or_only_this_platform_waiv
     box.waive(*lines)
     _, tests = verify(box, "--bug=B-1", "--platform=H100", "--apply")
     assert box.lines() == lines
-    assert (tests["test_slow"]["verdict"], tests["test_bad"]["verdict"]) == ("inconclusive", "failing")
+    assert tests["test_slow"]["verdict"] == "inconclusive"
+    assert tests["test_bad"]["verdict"] == "failing"
     assert "no test relies on this line" in tests["test_c.py"]["doubt"]
 
 
@@ -290,7 +302,8 @@ def test_trials_neither_overwrite_reports_nor_fail_for_low_coverage(box):
     box.write("pytest.ini", "[pytest]\naddopts = -p pytest_cov --cov=. --cov-fail-under=100 --junitxml=report.xml")
     box.write("test_a.py", "def test_1():\n    pass\ndef test_2():\n    assert 0")
     run, _ = verify(box, "test_a.py::test_1")
-    assert (run.code, (box.folder / "report.xml").exists()) == (0, False)
+    assert run.code == 0
+    assert not (box.folder / "report.xml").exists()
 
 
 @pytest.mark.slow
@@ -299,15 +312,22 @@ def test_calls_add_up_and_repeating_after_a_failure_costs_more(box):
     box.waive("test_a.py SKIP (B-1)")
     box.commit()
     run, tests = verify(box, "test_a.py", "--runs=2")
-    assert (run.code, tests["test_1"]["runs_needed"], "the history is empty" in run.err) == (3, 1, True)
+    assert run.code == 3
+    assert tests["test_1"]["runs_needed"] == 1
+    assert "the history is empty" in run.err
     box.write("../fail", "")
     assert verify(box, "test_a.py")[0].code == 1
     (box.folder / "../fail").unlink()
     box.write("test_a.py", "def test_1(): pass  # an edit buys no new first attempt")
     run, tests = verify(box, "test_a.py", "--runs=3", "--apply")
-    assert (run.code, tests["test_1"]["runs_needed"], len(box.lines()), run.err) == (3, 4, 1, "")
+    assert run.code == 3
+    assert tests["test_1"]["runs_needed"] == 4
+    assert len(box.lines()) == 1
+    assert run.err == ""
     run, tests = verify(box, "test_a.py")
-    assert (run.code, tests["test_1"]["runs"], tests["test_1"]["route"]) == (0, 4, "proven")
+    assert run.code == 0
+    assert tests["test_1"]["runs"] == 4
+    assert tests["test_1"]["route"] == "proven"
     assert verify(box, "test_a.py", "--apply")[1]["test_1"]["runs"] == 1
     assert box.lines() == []
 
@@ -317,6 +337,7 @@ def test_the_settings_hold_the_rule_and_a_permanent_line_stays(box):
     box.write("test_a.py", "def test_1(): pass")
     box.reprieve("waive", "test_a.py", "--bug=no FP4 here", "--permanent")
     run = box.reprieve("verify", "test_a.py", "--apply", "--json")
-    assert (run.json["tests"][0]["runs"], "marked permanent" in run.err) == (2, True)
+    assert run.json["tests"][0]["runs"] == 2
+    assert "marked permanent" in run.err
     assert box.lines()[0].endswith(" permanent=true")
     assert box.reprieve("check", "--strict").code == 0

@@ -66,7 +66,8 @@ def test_every_setting_still_loads(release, stored, name, tmp_path):
         checkout.write("waives.txt", "")
         checkout.write(name, release.read(stored))
         run = checkout.reprieve("list")
-        assert (run.code, run.err) == (0, "")
+        assert run.code == 0
+        assert run.err == ""
         # Or the file may not have been read at all.
         checkout.write(name, release.read(stored) + "no-such-key = 1\n")
         checkout.reprieve("list").assert_refused("no-such-key")
@@ -76,7 +77,8 @@ def test_every_setting_still_loads(release, stored, name, tmp_path):
 def test_the_plugin_obeys_its_flags_and_writes_the_same_journal(release, case, tmp_path):
     with restored(release, tmp_path) as checkout:
         now = observing.pytest_run(checkout, case["words"])
-    assert (now["code"], now["outcomes"]) == (case["code"], case["outcomes"])
+    assert now["code"] == case["code"]
+    assert now["outcomes"] == case["outcomes"]
     assert_same_shape(case["journal"], now["journal"])
     if case["journal"]:
         assert _endings(now["journal"]) == _endings(case["journal"])

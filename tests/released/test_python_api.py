@@ -31,5 +31,7 @@ def test_the_objects_keep_their_fields_order_and_values(release, case, tmp_path)
 def test_the_error_is_made_and_caught_as_before(tmp_path):
     with pytest.raises(Exception, match=r"waives\.txt:3: bad$") as caught:
         raise reprieve.ReprieveError("bad", tmp_path / "waives.txt", 3)
-    assert (caught.value.message, caught.value.path, caught.value.line) == ("bad", tmp_path / "waives.txt", 3)
+    assert caught.value.message == "bad"
+    assert caught.value.path == tmp_path / "waives.txt"
+    assert caught.value.line == 3
     assert str(reprieve.ReprieveError(message="bad")) == "bad"

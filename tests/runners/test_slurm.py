@@ -56,7 +56,8 @@ def test_ctrl_c_leaves_no_job_running_or_waiting(box, cluster):
     wait_for(lambda: has_hung(box) and sorted(cluster.ask("squeue", "-h", "-o", "%T")) == ["PENDING", "RUNNING"])
     process.send_signal(signal.SIGINT)
     process.communicate()
-    assert (process.returncode, cluster.ask("squeue", "-h")) == (3, [])
+    assert process.returncode == 3
+    assert cluster.ask("squeue", "-h") == []
     assert not any(is_running(int(pid)) for pid in box.lines("../pids")[0].split()[:2])
     assert record(box) == {"H100": {"passed": 1, "failed": 0, "skipped": 0, "flaky": 0}}
 
@@ -85,7 +86,9 @@ def test_a_killed_node_costs_one_retry_and_is_evidence_about_no_test(box, cluste
     finally:
         cluster.start_node(node)
         cluster.wait_until_idle()
-    assert (process.returncode, "as NODE_FAIL" in out, box.lines("../ran")) == (0, True, ["test_a", "test_b", "test_b"])
+    assert process.returncode == 0
+    assert "as NODE_FAIL" in out
+    assert box.lines("../ran") == ["test_a", "test_b", "test_b"]
     assert record(box) == {"B200": {"passed": 2, "failed": 0, "skipped": 0, "flaky": 0}}
     wait_for(lambda: not any(is_running(int(pid)) for pid in pids))
 
@@ -98,8 +101,11 @@ def test_verify_spreads_its_trials_over_the_nodes_of_its_platform_as_an_array(bo
     box.reprieve("verify", "test_a.py").assert_refused("--platform", "B200, H100")
     found = box.reprieve("verify", "test_a.py", "--platform=B200", "--apply", "--json")
     nodes, indices, gpus = map(set, zip(*map(str.split, box.lines("../log")), strict=True))
-    assert (found.json["tests"][0]["runs"], nodes, indices) == (7, {"b1", "b2"}, set("0123456"))
+    assert found.json["tests"][0]["runs"] == 7
+    assert nodes == {"b1", "b2"}
+    assert indices == set("0123456")
     assert gpus <= {"0,1", "2,3"}
     assert box.lines() == ["full:H100/test_a.py::test_a SKIP (B-1)"]
     box.reprieve("sweep", "--platform=H100", "--apply")
-    assert (box.lines(), box.lines("../log")[-1].split()[0]) == ([], "h1")
+    assert box.lines() == []
+    assert box.lines("../log")[-1].split()[0] == "h1"

@@ -34,7 +34,8 @@ def bugs(box, *reasons, args=()):
     box.write("test_a.py", "".join(f"def test_{n}(): pass\n" for n in range(len(reasons))) + "raise KeyError")
     box.waive(*(f"test_a.py::test_{n} SKIP ({reason})" for n, reason in enumerate(reasons)))
     run = box.reprieve("sweep", "--json", "--budget=0.1s", *args)
-    assert (run.code, {one["decision"] for one in run.json["waivers"]}) == (0, {"keep"}), run
+    assert run.code == 0, run
+    assert {one["decision"] for one in run.json["waivers"]} == {"keep"}, run
     return [(one["bugs"][0]["state"], one["bugs"][0]["duplicate_of"]) for one in run.json["waivers"]]
 
 
@@ -86,10 +87,14 @@ def test_gitea_gets_one_bug_for_each_cause_and_a_comment_when_its_last_waiver_go
 def test_a_wrong_token_files_nothing_and_blocks_no_edit(box, monkeypatch, gitea, issues):
     monkeypatch.setenv("REPRIEVE_TRACKER_TOKEN", "wrong")
     run = box.reprieve("triage", box.write("r.xml", report(case("test_x", "KeyError: 1"))), "--file-bugs", "--apply")
-    assert (run.code, "HTTP 401" in run.err, (box.folder / "waives.txt").exists()) == (2, True, False)
+    assert run.code == 2
+    assert "HTTP 401" in run.err
+    assert not (box.folder / "waives.txt").exists()
     box.waive("test_a.py SKIP (#1)")
     run = box.reprieve("unwaive", "test_a.py")
-    assert (run.code, box.lines(), "#1 was not told" in run.err) == (0, [], True)
+    assert run.code == 0
+    assert box.lines() == []
+    assert "#1 was not told" in run.err
 
 
 ISSUE = "GET /repos/o/r/issues/"
@@ -109,7 +114,8 @@ def test_github_duplicates_come_from_graphql_and_the_token_stays_with_its_host(b
         github.answer(ISSUE + "4", (301, {}, {"Location": f"{other.url}/api/v3/repos/o/r/issues/2"}))
         found = bugs(box, "GH-1", "o/r#3", "#4", f"{other.url}/o/r/issues/2", "../..#2")
     assert found == [("open", f"{url}/o/r/issues/2"), ("open", None), *[("unknown", None)] * 3]
-    assert ({request[-1] for request in github.requests}, other.requests) == ({"token s3cret"}, [])
+    assert {request[-1] for request in github.requests} == {"token s3cret"}
+    assert other.requests == []
 
 
 def test_github_gets_a_bug_and_a_comment(box, monkeypatch, github):
@@ -129,7 +135,8 @@ def test_github_gets_a_bug_and_a_comment(box, monkeypatch, github):
 def test_a_tracker_in_trouble_is_asked_once(box, monkeypatch, github, status, headers):
     github.answer(ISSUE + "1", (status, {}, headers))
     use_tracker(box, monkeypatch, "github", github.url)
-    assert (bugs(box, "#1", "#2"), len(github.requests)) == ([("unknown", None)] * 2, 1)
+    assert bugs(box, "#1", "#2") == [("unknown", None)] * 2
+    assert len(github.requests) == 1
 
 
 def test_a_tracker_that_is_down_stops_no_release(box, monkeypatch):
@@ -137,7 +144,9 @@ def test_a_tracker_that_is_down_stops_no_release(box, monkeypatch):
     box.write("test_a.py", "def test_x(): pass")
     box.waive("test_a.py SKIP (#1)")
     run = box.reprieve("sweep", "--apply")
-    assert (run.code, box.lines(), "cannot be reached" in run.err) == (0, [], True)
+    assert run.code == 0
+    assert box.lines() == []
+    assert "cannot be reached" in run.err
 
 
 def test_githubs_own_token_goes_to_no_other_host(box, monkeypatch, github):
@@ -181,7 +190,8 @@ def test_commands_file_and_comment(box):
     box.reprieve("triage", box.write("r.xml", report(case("test_x", "KeyError: 1"))), "--file-bugs", "--apply")
     box.reprieve("unwaive", "--bug=BUG-9")
     filed, told = asked()
-    assert (json.loads(filed[2])["title"], told[:2]) == ("KeyError: 1", ["tell", "BUG-9"])
+    assert json.loads(filed[2])["title"] == "KeyError: 1"
+    assert told[:2] == ["tell", "BUG-9"]
 
 
 def test_relinking_changes_only_the_whole_reference(box):

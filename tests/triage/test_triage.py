@@ -23,7 +23,8 @@ def test_real_gpu_reports_fall_into_their_eleven_causes(box, corpus):
         causes.setdefault(label.removeprefix("collateral:"), ([], []))[label.startswith("collateral:")].append(test)
     run = box.reprieve("triage", corpus / "gpu", "--json", "--apply", "--bug=BUG-1")
     assert sorted((group["tests"], group["collateral"]) for group in run.json["groups"]) == sorted(causes.values())
-    assert (len(causes), run.code) == (11, 1)
+    assert len(causes) == 11
+    assert run.code == 1
     assert {entry.test for entry in read_waivers("waives.txt")} == {
         test for tests, _ in causes.values() for test in tests
     }
@@ -49,7 +50,8 @@ def test_applied_waivers_make_a_real_run_green_and_the_command_repeats_the_failu
     args = ["--continue-on-collection-errors", "--timeout=1"]
     box.pytest(flag, *args, plugins=["timeout"])
     before = box.reprieve("triage", "r.out", "--json")
-    assert (before.code, (box.folder / "waives.txt").exists()) == (1, False)
+    assert before.code == 1
+    assert not (box.folder / "waives.txt").exists()
     assert (
         "1 failed"
         in box.run("sh", "-c", f"PATH={sys.prefix}/bin {before.json['groups'][0]['command']} -p reprieve").out
@@ -84,7 +86,9 @@ def test_each_process_has_its_own_culprit_even_one_whose_failure_was_expected(bo
     box.waive("test_a.py::test_0 XFAIL")
     box.pytest("-n2", "--reprieve-journal=r.jsonl", plugins=["xdist"])
     (group,) = box.reprieve("triage", "r.jsonl", "--json").json["groups"]
-    assert (len(group["tests"]), len(group["collateral"]), group["statuses"]["test_a.py::test_0"]) == (2, 4, "waived")
+    assert len(group["tests"]) == 2
+    assert len(group["collateral"]) == 4
+    assert group["statuses"]["test_a.py::test_0"] == "waived"
 
 
 def store(box, number, *cases, branch="main", commit=None, platform="H100"):
@@ -167,7 +171,8 @@ def test_it_exits_1_only_for_failures_that_no_waiver_covers(box, line, error, co
     box.write("reprieve.toml", "platforms.hopper = ['H100']")
     box.waive(line)
     run = triage(box, case("test_x", error), args=["--platform=H100"])
-    assert (run.code, run.json["groups"][0]["status"]) == (code, "new" if code else "waived")
+    assert run.code == code
+    assert run.json["groups"][0]["status"] == ("new" if code else "waived")
 
 
 @pytest.mark.parametrize(
@@ -178,7 +183,9 @@ def test_it_exits_1_only_for_failures_that_no_waiver_covers(box, line, error, co
 def test_an_incomplete_run_is_red_though_its_failures_are_waived(box, more, args):
     box.waive("t SKIP")
     run = triage(box, case("test_x", BOOM), more, args=args)
-    assert (run.code, len(run.json["incomplete"]), run.json["uncovered"]) == (1, 1, [])
+    assert run.code == 1
+    assert len(run.json["incomplete"]) == 1
+    assert run.json["uncovered"] == []
 
 
 def test_some_failures_never_get_a_waiver(box):
@@ -199,7 +206,9 @@ def test_some_failures_never_get_a_waiver(box):
     }
     box.write("c.xml", report(case("Wraps", "expected 1", classname="RingTest"), suite="All"))
     run = triage(box, *map(case, errors, errors.values()), args=["c.xml", "--apply", "--bug=B-1"])
-    assert (run.code, run.json["added"], (box.folder / "waives.txt").exists()) == (1, [], False)
+    assert run.code == 1
+    assert run.json["added"] == []
+    assert not (box.folder / "waives.txt").exists()
     assert {group["kind"] for group in run.json["groups"]} == {"other", "infrastructure", "licence", "assertion"}
     assert [len(group["refused"]) for group in run.json["groups"]] == [1] * 4
 
@@ -208,7 +217,8 @@ def test_a_node_on_which_nearly_all_fails_is_infrastructure_unless_every_node_is
     cases = [case(f"test_{n}", BOOM if n else None) for n in range(12)]
     for other, kind in ((cases[:1], "infrastructure"), (cases, "other")):
         (group,) = triage(box, *cases, args=[box.write("b.xml", report(*other, host="node-2"))]).json["groups"]
-        assert (group["kind"], bool(group["proposed"])) == (kind, kind == "other")
+        assert group["kind"] == kind
+        assert bool(group["proposed"]) == (kind == "other")
 
 
 def test_past_the_limit_it_stops_and_asks(box):
@@ -223,7 +233,8 @@ def test_users_text_stays_text(box):
     nasty = "`<img src=x>` @all\n```"
     box.write("r.xml", report(case(f"test_p[{nasty}]", f"ValueError: {nasty}")))
     html = MarkdownIt().render(box.reprieve("triage", "r.xml", "--format=markdown").out)
-    assert ("&lt;img" in html, "<img" in html) == (True, False)
+    assert "&lt;img" in html
+    assert "<img" not in html
     box.reprieve("triage", "r.xml", "--apply", "--bug=B-1")
     assert len(box.lines()) == 1
 
@@ -266,14 +277,16 @@ def test_a_stored_run_is_red_for_all_that_its_ingest_was_given(box, database):
     box.write("red.xml", report(case("test_x", BOOM)))
     box.write("green.xml", report(case("test_y")))
     box.write("cut.xml", "<testsuite")
-    calls = [
-        ["red.xml"],
-        ["red.xml", "green.xml"],
-        ["green.xml", "cut.xml"],
-        ["green.xml"],
-        ["green.xml", "--exit-code=1"],
-    ]
-    assert [box.reprieve("ingest", *args) and box.reprieve("triage").code for args in calls] == [1, 1, 1, 0, 1]
+
+    def triage_after(*args):
+        box.reprieve("ingest", *args)
+        return box.reprieve("triage").code
+
+    assert triage_after("red.xml") == 1
+    assert triage_after("red.xml", "green.xml") == 1
+    assert triage_after("green.xml", "cut.xml") == 1
+    assert triage_after("green.xml") == 0
+    assert triage_after("green.xml", "--exit-code=1") == 1
 
 
 def test_a_proposed_match_is_never_dead(box):

@@ -44,7 +44,8 @@ def test_who_may_read_and_upload(monkeypatch, address, tokens, headers, may_read
             return False
         return True
 
-    assert (allows(access.to_read), allows(access.to_upload)) == (may_read, may_upload)
+    assert allows(access.to_read) == may_read
+    assert allows(access.to_upload) == may_upload
 
 
 def test_every_route_that_reads_is_guarded(box):

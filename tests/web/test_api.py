@@ -24,7 +24,8 @@ def test_the_api_has_what_the_pages_show(showcase):
     assert named == {"ready": [READY], "overdue": [FAILING], "closed_but_failing": [FAILING], "flakiest": [FLAKY]}
     assert [(one["stage"], one["failed"]) for one in overview["red"]] == [("B200-PyTorch-1", 2)]
     assert {sum(counts.values()) for counts in overview["by"].values()} == {overview["over_time"][-1]["waivers"]}
-    assert (overview["over_time"][0]["waivers"], overview["ready"][0]["age_days"] in (119, 120, 121)) == (1, True)
+    assert overview["over_time"][0]["waivers"] == 1
+    assert overview["ready"][0]["age_days"] in (119, 120, 121)
     pages = [get("waivers", limit=5, offset=offset) for offset in (0, 5, 10)]
     assert [page["next"] for page in pages] == [5, 10, None]
     assert [row["line"] for page in pages for row in page["items"]] == list(range(1, overview["waivers"] + 1))
@@ -33,7 +34,8 @@ def test_the_api_has_what_the_pages_show(showcase):
         ("B200", "regressed"),
         ("H100", "ok"),
     ]
-    assert (len(get("results", test=PERF, offset=100)["items"]), get("tests", q="PERF thr")["items"]) == (42, [PERF])
+    assert len(get("results", test=PERF, offset=100)["items"]) == 42
+    assert get("tests", q="PERF thr")["items"] == [PERF]
     assert {one["pipeline"] for one in get("pipelines/2")["reused"]} == {1}
     assert [one["number"] for one in get("runs", limit=2)["items"]] == [72, 71]
 
@@ -46,7 +48,8 @@ def test_schemathesis_finds_no_server_error(box, database):
         command = ["run", f"{server.url}/api/v1/openapi.json", checks, "--header=Authorization: Bearer t"]
         options = ["--max-examples=25", "--seed=1", "--phases=fuzzing", "--generation-database=none"]
         done = box.run(sys.executable, "-m", "schemathesis.cli", *command, *options)
-        assert (done.code, "Tested: 11" in done.out) == (0, True), done.out
+        assert done.code == 0, done.out
+        assert "Tested: 11" in done.out, done.out
 
 
 def test_each_page_works_empty_and_full_and_says_no_properly(box, database):
@@ -81,12 +84,10 @@ def test_each_page_works_empty_and_full_and_says_no_properly(box, database):
                     path: found for path in paths if path and (found := server.get(prefix + path).status_code) != code
                 } == {}
         rows = list(csv.DictReader(io.StringIO(server.get("waivers.csv").content.decode("utf-8-sig"))))
-        assert (rows[0]["owner"], rows[1]["reason"][:4], rows[2]["test"], rows[2]["reason"][0]) == (
-            "'@cmd",
-            "'=HY",
-            "'+cmd.py",
-            "'",
-        )
+        assert rows[0]["owner"] == "'@cmd"
+        assert rows[1]["reason"][:4] == "'=HY"
+        assert rows[2]["test"] == "'+cmd.py"
+        assert rows[2]["reason"][0] == "'"
         box.reprieve("prune", "--days=0", "--apply")
         assert {server.get(path).status_code for path in (*lists, "runs/1", "pipelines/1")} == {200}
         box.write("waives.txt", b"\0")

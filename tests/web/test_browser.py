@@ -65,7 +65,8 @@ def test_each_page_fits_is_legible_and_loads_nothing(browser, showcase, width, s
         assert page.evaluate("document.documentElement.scrollWidth") <= width, address
         assert page.evaluate(CONTRAST) >= 4.5, address
         assert all(any(map(str.isalpha, text)) for text in page.locator(".badge").all_inner_texts())
-    assert (requests, complaints) == (addresses, [])
+    assert requests == addresses
+    assert complaints == []
     assert page.locator("a:not([href^='#'], [href^='https://bugs.example/'])").count() == 0  # in the report
 
 
@@ -80,7 +81,8 @@ def test_the_duty_round_by_keyboard_alone(browser, showcase):
     page.keyboard.press("Enter")
     assert "pytest --no-waives" in page.inner_text("main")
     follow(page, PERF)
-    assert (page.locator("figure").count(), page.locator("figure .change").count()) == (2, 3)
+    assert page.locator("figure").count() == 2
+    assert page.locator("figure .change").count() == 3
     assert page.locator("circle.alarm").count() == 6
     follow(page, "Waivers")
     follow(page, "Age")
@@ -95,7 +97,8 @@ def test_the_duty_round_by_keyboard_alone(browser, showcase):
     with page.expect_navigation():
         page.keyboard.press("Enter")
     (row,) = page.locator("tbody tr").all_inner_texts()
-    assert (PASSING in row, "20 clean, needs 44 more" in row) == (True, True)
+    assert PASSING in row
+    assert "20 clean, needs 44 more" in row
     tab_to(page, "Export as CSV")
     with page.expect_download() as download:
         page.keyboard.press("Enter")
@@ -128,4 +131,5 @@ def test_users_text_stays_text(browser, box):
         for address in [*(f"{server.url}/{path}" for path in paths), (box.folder.parent / "report.html").as_uri()]:
             assert page.goto(address).status == 200
             assert page.locator("script, img, [onclick], a[href^='javascript']").count() == 0, address
-            assert ("<script>" in page.text_content("main"), "hunter2" in page.content()) == (True, False), address
+            assert "<script>" in page.text_content("main"), address
+            assert "hunter2" not in page.content(), address

@@ -2,6 +2,7 @@ import socket
 
 from tests.metrics import measured
 from tests.reports import case, report
+from tests.sandbox import assert_fields
 from tests.server import Server
 
 
@@ -25,10 +26,11 @@ def test_ingest_through_a_server_is_like_ingest_into_the_database(box, database,
         monkeypatch.setenv("REPRIEVE_API_TOKEN", "secret")
         box.reprieve(*arguments, f"--server={server.url}/runs/1/x").assert_refused("404", "address")
         remote = box.reprieve(*arguments, f"--server={server.url}/api/v1/")
-        assert (remote.code, remote.json | {"errors": []}) == (2, direct.json | {"errors": []})
+        assert remote.code == 2
+        assert remote.json | {"errors": []} == direct.json | {"errors": []}
         assert [words for words in ("cut.xml: ", "speed is NaN", "a journal tells") if words not in remote.err] == []
         (stored,) = server.get("api/v1/runs").json()["items"]
-        assert [stored[key] for key in ("commit", "reports", "incomplete", "failed")] == ["c1", 3, 1, 2]
+        assert_fields(stored, commit="c1", reports=3, incomplete=1, failed=2)
         assert [one["new"] for one in box.reprieve(*arguments).json["reports"]] == [False, False]
 
 
@@ -41,11 +43,9 @@ def test_bad_uploads_are_refused_and_store_nothing(box):
 
         good = report(case("test_x"))
         assert [post(body).status_code for body in (b"", b"{", b"\x1f\x8b", good[:-9])] == [400] * 4
-        assert [post(good, **query).status_code for query in ({"time": "x"}, {"stage": "a/b"}, {"run": 5})] == [
-            422,
-            422,
-            404,
-        ]
+        assert post(good, time="x").status_code == 422
+        assert post(good, stage="a/b").status_code == 422
+        assert post(good, run=5).status_code == 404
         with socket.create_connection(("127.0.0.1", server.port)) as connection:
             head = b"POST /api/v1/reports HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer t\r\n"
             connection.sendall(head + b"Content-Length: 999999999\r\n\r\n")

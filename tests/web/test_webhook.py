@@ -46,8 +46,10 @@ def test_only_a_signed_sound_body_of_a_fair_size_is_stored_and_a_flood_is_refuse
         assert stored(box) == []
         assert server.deliver(urlencode({"payload": json.dumps(EVENT)}).encode()).json() == {"status": "stored"}
         codes = [server.deliver(EVENT | {"comment": COMMENT | {"id": number}}).status_code for number in range(1, 13)]
-        assert (codes, stored(box)) == ([202] * 10 + [429] * 2, ["flooded"] * 2 + ["new"] * 10)
-    assert (server.process.returncode, {line["level"] for line in server.logged()}) == (0, {"info", "warning"})
+        assert codes == [202] * 10 + [429] * 2
+        assert stored(box) == ["flooded"] * 2 + ["new"] * 10
+    assert server.process.returncode == 0
+    assert {line["level"] for line in server.logged()} == {"info", "warning"}
 
 
 def test_with_no_secret_everything_is_refused_and_with_no_forge_the_server_still_runs(box):
