@@ -11,21 +11,13 @@ from tests.github import fake_github
 from tests.postgres import postgres_server
 from tests.sandbox import QUICK_START, Sandbox
 
+# Or each test that changes its folder, and Schemathesis, would spend seconds on working out Unicode's tables again.
+os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(Path(__file__).parents[1] / ".hypothesis"))
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=200, suppress_health_check=list(HealthCheck)
 )
 settings.register_profile("thorough", settings.get_profile("seeded"), derandomize=False, max_examples=20_000)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
-
-
-def pytest_addoption(parser):
-    parser.addoption("--slow", action="store_true", help="also run the tests that are marked slow, as CI does")
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("slow") and not (item.config.getoption("--slow") or os.environ.get("CI")):
-        pytest.skip("slow: `make test ARGS=--slow` runs it, and so does CI")
 
 
 def pytest_collection_finish():

@@ -6,13 +6,12 @@ from tests.metrics import TEST, measured, store
 from tests.overview import overview
 from tests.reports import case, report
 from tests.server import Server
-
-QUICK_RULE = "release = {max-rate = 0.9, confidence = 0.6}"
+from tests.trials import TWO_RUNS
 
 
 @pytest.mark.parametrize("command", [("verify", "test_a.py"), ("sweep",)], ids=["verify", "sweep"])
 def test_a_line_that_is_proven_on_all_its_platforms_goes(box, command):
-    box.write("reprieve.toml", QUICK_RULE)
+    box.write("reprieve.toml", TWO_RUNS)
     box.write("test_a.py", "def test_a(): pass")
     box.waive("test_a.py::test_a SKIP (B-1)")
     box.commit()

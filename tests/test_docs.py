@@ -13,6 +13,7 @@ from reprieve.config.reader import config_in
 from reprieve.files import TextFile
 from tests import reference
 from tests.test_example import EXAMPLE
+from tests.trials import TWO_RUNS
 
 TOP = Path(__file__).parents[1]
 PAGES = [*sorted(TOP.glob("docs/*.md")), TOP / "README.md", TOP / "CONTRIBUTING.md", TOP / "examples/README.md"]
@@ -66,7 +67,7 @@ def test_every_setting_variable_page_and_package_is_written_of():
 
 def test_the_how_to_for_a_small_project_works_as_written(box, monkeypatch):
     shutil.copytree(EXAMPLE, box.folder, dirs_exist_ok=True)
-    box.write("reprieve.toml", "release = {max-rate = 0.9, confidence = 0.6}")  # or it would take 64 runs
+    box.write("reprieve.toml", TWO_RUNS)  # or it would take 64 runs
     box.git("apply", "fixes/draft.patch", "fixes/detokenizer.patch")
     box.commit()
     codes = []

@@ -1,14 +1,11 @@
 import shutil
 from pathlib import Path
 
-import pytest
-
 from tests.sandbox import require_program
 
 PROJECT = Path(__file__).parents[1]
 
 
-@pytest.mark.slow
 def test_the_hooks_work_under_the_real_pre_commit(box, monkeypatch):
     pre_commit = require_program("pre-commit")
     hooks = box.folder.parent / "hooks"

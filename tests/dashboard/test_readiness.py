@@ -3,6 +3,7 @@ import pytest
 from tests.overview import overview
 from tests.reports import case, report
 from tests.server import Server
+from tests.trials import TWO_RUNS, store_trials
 
 SOURCE = """import pytest
 
@@ -17,7 +18,7 @@ class TestKv:
 
 @pytest.fixture(autouse=True)
 def quick_rule(box):
-    box.write("reprieve.toml", "release = {max-rate = 0.9, confidence = 0.6}")
+    box.write("reprieve.toml", TWO_RUNS)
 
 
 def progress(box):
@@ -29,7 +30,7 @@ def test_a_waiver_is_ready_when_a_sweep_would_release_it(box):
     box.write("test_a.py", "def test_a(): pass")
     box.waive("test_a.py SKIP (B-1)")
     box.commit()
-    box.reprieve("verify", "test_a.py", "--runs=1")
+    store_trials(".", "test_a.py::test_a")
     assert progress(box) == []
     assert box.reprieve("sweep", "--json").json["waivers"][0]["decision"] == "release"
     assert progress(box) == [("ready", 1, 1)]
@@ -43,7 +44,7 @@ def test_tests_that_only_the_source_has_count_and_deleted_ones_do_not(box):
     box.write("t/test_a.py", SOURCE)
     box.write("t/helpers.py", "def test_not_collected(): pass")
     box.waive("t SKIP (B-1)")
-    box.reprieve("verify", "t/test_a.py::test_p[1]")
+    store_trials("..", "t/test_a.py::test_p[1]")
     for test, tests in (("t/test_a.py::test_p", 2), ("t/test_a.py", 3), ("t", 3), (".", 3)):
         box.waive(f"{test} SKIP (B-1)")
         assert progress(box) == [("partly_ready", 1, tests)]
@@ -53,11 +54,11 @@ def test_tests_that_only_the_source_has_count_and_deleted_ones_do_not(box):
     assert progress(box) == []
 
 
-@pytest.mark.slow
 def test_a_line_with_keywords_goes_by_the_tests_that_it_selects(box):
     box.write("test_a.py", SOURCE)
     box.waive('test_a.py -k "slow" SKIP (B-1)', "test_a.py::test_gone SKIP (B-2)")
-    box.reprieve("verify", "test_a.py")
+    box.reprieve("verify", "test_a.py::TestKv")
+    store_trials("F", "test_a.py::test_p[2]")
     with Server(box.folder) as server:
         assert [one["state"] for one in server.get("api/v1/waivers").json()["items"]] == ["ready", "dead"]
         tests = ("test_a.py::TestKv::test_slow", "test_a.py::test_p[2]")

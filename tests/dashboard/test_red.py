@@ -1,8 +1,6 @@
 import os
 import signal
 
-import pytest
-
 from tests.overview import overview
 from tests.pipelines import run, suite
 from tests.reports import case, report
@@ -68,7 +66,6 @@ def test_builds_and_commands_can_be_red_and_renamed_or_reused_stages_are_not(box
     assert red(box) == {}
 
 
-@pytest.mark.slow
 def test_a_killed_pipelines_run_is_incomplete_everywhere(box):
     suite(box, {"A-1": {"tests": "a", "gpus": 0}, "B-1": {"tests": "b", "gpus": 0}}, a="pass", b="hang()")
     pids = box.write("../pids", "")

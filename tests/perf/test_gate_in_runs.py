@@ -4,8 +4,11 @@ import shutil
 
 import pytest
 
+from tests.metrics import store
 from tests.pipelines import run
+from tests.sandbox import assert_fields
 from tests.test_example import EXAMPLE
+from tests.trials import TWO_RUNS
 
 SOURCE = """
     import pathlib
@@ -26,9 +29,9 @@ TEST = "test_a.py::test_speed"
 
 @pytest.fixture
 def measuring(box):
-    """A function that runs a new commit's pipeline at these speeds. The main branch has a baseline of 100."""
+    """A function that runs a new commit's pipeline at these speeds."""
     box.write("test_a.py", SOURCE)
-    box.write("reprieve.toml", "perf.min-history = 1\nrelease = {max-rate = 0.9, confidence = 0.6}")
+    box.write("reprieve.toml", TWO_RUNS + "perf.min-history = 1")
     box.write("stages.yml", "stages: {CPU-1: {}}")
     box.commit()
 
@@ -39,13 +42,17 @@ def measuring(box):
         box.write("../speeds", speeds)
         return run(box, *flags)
 
-    first = pipeline("100", branch="main")
-    assert first["code"] == 0
-    assert "1 metric not judged" in first["summary"]
     return pipeline
 
 
+def store_on_main(box, *speeds):
+    store(box, *speeds, stage="CPU-1", classname="test_a", unit="")
+
+
 def test_a_regression_fails_a_change_only_if_it_is_measured_again(box, measuring):
+    first = measuring("100", branch="main")
+    assert first["code"] == 0
+    assert "1 metric not judged" in first["summary"]
     spike = measuring("50 100")
     assert spike["code"] == 0
     assert spike["ran"] == ["plain", "speed", "speed"]
@@ -61,8 +68,8 @@ def test_a_regression_fails_a_change_only_if_it_is_measured_again(box, measuring
     assert run(box)["code"] == 0
 
 
-@pytest.mark.slow
 def test_it_only_warns_after_the_merge_and_blames_no_change_for_what_main_has(box, measuring):
+    store_on_main(box, 100)
     for branch, excuse in (("main", "it is already merged"), ("work", "the main branch has it too")):
         found = measuring("50", branch=branch)
         assert found["code"] == 0
@@ -77,11 +84,11 @@ def test_it_only_warns_after_the_merge_and_blames_no_change_for_what_main_has(bo
     assert len(found["regressions"]) == 1
 
 
-@pytest.mark.slow
 def test_a_test_that_is_still_slow_cannot_be_unwaived_or_released(box, measuring):
+    store_on_main(box, 100)
     box.waive(f'{TEST} XFAIL (B-1) # match="PerfRegression: speed regressed"')
-    for _ in range(3):
-        assert measuring("50", branch="main")["regressions"][0]["excuse"] == "it is waived"
+    store_on_main(box, 50, 50)
+    assert measuring("50", branch="main")["regressions"][0]["excuse"] == "it is waived"
     (kept,) = box.reprieve("sweep", "--json").json["waivers"]
     assert kept["decision"] == "keep"
     assert "speed regressed by 50.0%" in kept["why"]
@@ -93,6 +100,7 @@ def test_a_test_that_is_still_slow_cannot_be_unwaived_or_released(box, measuring
 
 
 def test_a_trial_forgives_one_spike_and_needs_a_baseline_to_release_a_regression(box, measuring):
+    store_on_main(box, 100)
     box.waive(f'{TEST} SKIP (B-1) # match="PerfRegression"')
     box.write("../speeds", "100 50 100")
     assert box.reprieve("verify", TEST).code == 0
@@ -101,10 +109,9 @@ def test_a_trial_forgives_one_spike_and_needs_a_baseline_to_release_a_regression
     assert "too little history" in elsewhere.out
 
 
-@pytest.mark.slow
 def test_a_planted_slowdown_goes_through_gate_triage_waiver_fix_and_release(box):
     shutil.copytree(EXAMPLE, box.folder, dirs_exist_ok=True)
-    box.write("reprieve.toml", "release = {max-rate = 0.5}")
+    box.write("reprieve.toml", TWO_RUNS + "perf.min-history = 3")
     box.commit()
     test = "tests/test_throughput.py::test_throughput"
 
@@ -113,14 +120,12 @@ def test_a_planted_slowdown_goes_through_gate_triage_waiver_fix_and_release(box)
         box.reprieve("ingest", "../j.jsonl")
         return ran.outcomes["test_throughput"], box.reprieve("perf").code
 
-    assert [nightly(seed)[1] for seed in range(1, 8)] == [3] * 5 + [0] * 2
+    assert [nightly(seed)[1] for seed in range(1, 5)] == [3, 3, 3, 0]
     box.git("apply", "slowdowns/batching.patch")
     bad = box.commit("Admit requests in groups")
     assert nightly(8) == ("passed", 1)
     (group,) = box.reprieve("triage", "--apply", "--bug=BUG-7", "--json").json["groups"]
-    assert group["kind"] == "regression"
-    assert group["tests"] == [test]
-    assert group["first_bad"] == bad
+    assert_fields(group, kind="regression", tests=[test], first_bad=bad)
     box.commit("Waive")
     assert nightly(9)[0] == "skipped"
     assert box.reprieve("sweep", "--apply", "--seed=1", "--json").json["waivers"][0]["decision"] == "keep"

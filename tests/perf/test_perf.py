@@ -1,5 +1,6 @@
 import gzip
 import shlex
+from datetime import datetime
 from typing import NamedTuple
 
 import pytest
@@ -26,9 +27,9 @@ def accept_as_told(box, **values):
 
 
 def test_a_regression_is_judged_by_the_main_branch_of_its_platform(box, database):
-    store(box, *QUIET, flags=["--branch=main", "--stage=H100-1"])
-    store(box, *[50] * 9, flags=["--branch=work", "--stage=H100-1"])
-    store(box, *[50] * 9, flags=["--branch=main", "--stage=A10-1"])
+    store(box, *QUIET, stage="H100-1")
+    store(box, *[50] * 9, branch="work", stage="H100-1")
+    store(box, *[50] * 9, stage="A10-1")
     run = box.reprieve("perf", measured(box, speed=90), "--stage=H100-2", "--json")
     (found,) = run.json["regressions"]
     assert run.code == 1
@@ -142,8 +143,8 @@ def test_a_waiver_for_one_metric_excuses_no_other(box):
 def test_the_trtllm_rule_can_be_chosen(box):
     box.write("reprieve.toml", "perf.rule = 'trtllm'")
     for day, speed in enumerate((100, 110, 90, 120), 1):
-        store(box, speed, flags=["--branch=main", f"--time=2026-03-0{day}"])
-    store(box, 95, flags=["--branch=work", "--time=2026-03-05"])
+        store(box, speed, time=datetime(2026, 3, day, 12))
+    store(box, 95, branch="work", time=datetime(2026, 3, 5, 12))
     (found,) = box.reprieve("perf", "--json").json["regressions"]
     assert round(found["baseline"], 2) == 106.42
     assert round(found["limit"], 2) == 95.78
@@ -193,9 +194,9 @@ def test_an_acceptance_that_main_never_reaches_lapses_and_a_misspelt_one_is_name
 
 
 def test_a_slow_pass_on_a_functional_only_stage_is_no_evidence(box):
-    store(box, *QUIET, flags=["--branch=main", "--stage=H100-1"])
+    store(box, *QUIET, stage="H100-1")
     box.write("t/test_a.py", "def test_speed(): pass")
     box.waive(f"{TEST} XFAIL (B-1)")
-    store(box, 50, 50, 100, flags=["--branch=main", "--stage=H100-FUNCTIONAL-ONLY-1"])
+    store(box, 50, 50, 100, stage="H100-FUNCTIONAL-ONLY-1")
     assert box.reprieve("report", "--json", "-o", "r.html").code == 0
     assert "1 clean, needs 63" in (box.folder / "r.html").read_text()

@@ -6,6 +6,7 @@ from junitparser import JUnitXml
 
 from tests.pipelines import record, run, suite
 from tests.sandbox import assert_fields, is_running, wait_for
+from tests.trials import TWO_RUNS
 
 ILLEGAL = "raise RuntimeError('CUDA error: an illegal memory access was encountered')"
 
@@ -38,7 +39,6 @@ def test_a_second_run_on_an_unchanged_commit_runs_only_the_tests_that_failed(box
     assert len(run(box, "--disable-reuse-test")["ran"]) == 4
 
 
-@pytest.mark.slow
 def test_nothing_is_reused_for_other_code_another_definition_or_another_waiver(box):
     suite(box, a="pass", b="assert not os.path.exists('../fail')")
     box.waive("test_a.py::test_b XFAIL")
@@ -177,20 +177,24 @@ def test_entries_bring_their_options_and_isolation_and_ids_stay_text(box):
         ("test_b.py", "import atexit, os\ndef test_x(): atexit.register(os.abort)", "outside the tests", ["a"]),
         ("conftest.py", "import absent", "No module named 'absent'", []),
         ("conftest.py", "def pytest_collection_modifyitems(items): items.clear()", "pytest ran no test", []),
-        ("test_b.py", "import time\ndef test_x(): time.sleep(60)", "time limit", ["a"]),
     ],
 )
 def test_trouble_outside_the_tests_is_never_green(box, file, source, words, ran):
     box.write("test_b.py", "def test_x(): pass")
     box.write(file, source)
-    suite(
-        box, {"CPU-1": {"tests": ["test_a.py", "test_b.py"], "timeout": "3s" if "limit" in words else "1h"}}, a="pass"
-    )
+    suite(box, {"CPU-1": {"tests": ["test_a.py", "test_b.py"]}}, a="pass")
     found = run(box)
     assert found["code"] == 1, found
     assert found["ran"] == ran, found
     assert words in found["stages"][0]["problems"][0], found
-    assert "limit" in words or run(box)["code"] == 1
+    assert run(box)["code"] == 1
+
+
+def test_a_stage_that_passes_its_time_limit_fails(box):
+    suite(box, {"CPU-1": {"timeout": "1s"}}, a="time.sleep(600)")
+    found = run(box)
+    assert found["code"] == 1
+    assert "time limit" in found["stages"][0]["problems"][0]
 
 
 def test_shards_of_a_whole_suite_share_its_tests_on_any_machine_with_the_plan(box, monkeypatch):
@@ -269,7 +273,6 @@ def test_debug_keeps_the_workspace_and_detailed_log_streams(box):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-@pytest.mark.slow
 def test_an_interruption_leaves_no_process_and_the_next_run_reuses_what_had_finished(box, number):
     stubborn = "import signal; signal.signal(15, signal.SIG_IGN); first_time('x') and hang()"
     suite(box, {"CPU-1": {"tests": "a"}, "CPU-2": {"tests": "b c"}}, a="pass", b="pass", c=stubborn)
@@ -289,7 +292,7 @@ def test_stages_tell_a_sweep_which_platforms_run_a_test_and_which_it_can_serve(b
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     stages = {"CPU-1": {"tests": "both cpu", "env": {"X": "1"}}, "H100-1": {"tests": "both gpu", "gpus": 1}}
     box.waive("full:CPU-1/test_a.py::test_cpu SKIP", "test_a.py::test_both SKIP", "test_a.py::test_gpu SKIP")
-    suite(box, stages, "release = {max-rate = 0.9, confidence = 0.6}", both="os.environ['X']", cpu="pass", gpu="pass")
+    suite(box, stages, TWO_RUNS, both="os.environ['X']", cpu="pass", gpu="pass")
     assert "no stage of CPU runs it" in box.reprieve("sweep", "--apply").out
     assert box.lines() == ["full:H100/test_a.py::test_both SKIP", "test_a.py::test_gpu SKIP"]
     assert "H100 cannot be served" in box.reprieve("sweep", "--apply", "--platform=H100").err
@@ -306,7 +309,6 @@ def test_with_no_settings_results_are_filed_under_this_machines_name(box):
     assert list(record(box)) == [sys.platform]
 
 
-@pytest.mark.slow
 def test_a_test_that_is_listed_with_different_options_runs_with_each(box):
     box.write("conftest.py", "def pytest_addoption(parser): parser.addoption('--dtype')")
     box.write("test_b.py", "def test_x(pytestconfig): assert pytestconfig.option.dtype != 'fp8'")

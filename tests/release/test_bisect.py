@@ -1,5 +1,7 @@
 import pytest
 
+from tests.trials import TWO_RUNS
+
 TEST = "test_a.py::test_x"
 
 
@@ -15,10 +17,9 @@ def commit(box, state, file="lib.py"):
 
 
 def bisect(box, good, bad, *args):
-    return box.reprieve("bisect", TEST, "--good", good, "--bad", bad, "--seed=1", "--json", *args)
+    return box.reprieve("bisect", TEST, "--good", good, "--bad", bad, "--seed=1", "--confidence=0.9", "--json", *args)
 
 
-@pytest.mark.slow
 def test_it_finds_the_commit_that_made_a_test_flaky_and_touches_nothing(box):
     commits = history(box, *["good"] * 3, *["bad"] * 3, check="assert lib.STATE != 'bad' or hash('x') % 2")
     box.write("lib.py", "STATE = 'uncommitted'")
@@ -57,7 +58,6 @@ def test_commits_that_cannot_run_beside_the_culprit_leave_candidates(box):
     assert run.json["candidates"] == commits[1:]
 
 
-@pytest.mark.slow
 def test_it_follows_a_merge_into_its_branch_and_imports_from_the_worktree(box, monkeypatch):
     box.write("test_a.py", "import lib\ndef test_x(): assert lib.STATE != 'bad'")
     start = commit(box, "good", "src/lib.py")
@@ -72,9 +72,9 @@ def test_it_follows_a_merge_into_its_branch_and_imports_from_the_worktree(box, m
 
 
 def test_ends_that_are_not_as_claimed_give_no_commit(box):
-    box.write("reprieve.toml", "release = {max-rate = 0.9, confidence = 0.5}")
+    box.write("reprieve.toml", TWO_RUNS)
     commits = history(box, "bad", "bad", "good", "good")
-    assert f"fails at {commits[0][:10]} too" in bisect(box, commits[0], commits[1]).json["doubt"]
+    assert f"fails at {commits[0][:10]} too" in bisect(box, commits[0], commits[1], "--confidence=0.995").json["doubt"]
     run = bisect(box, commits[2], commits[3])
     assert run.code == 3
     assert run.json["commit"] is None

@@ -2,9 +2,9 @@ import signal
 
 import pytest
 
-from tests.sandbox import is_running, wait_for
+from tests.sandbox import assert_fields, is_running, wait_for
+from tests.trials import STEERED, TWO_RUNS, TWO_RUNS_BY_FLAGS, X, project, store_trials, verdicts, verify
 
-QUICK = ["--max-rate=0.5", "--confidence=0.6", "--seed=1"]  # three runs are proof enough
 LOGGING = """
     import os, pytest
 
@@ -15,16 +15,6 @@ LOGGING = """
 """
 
 
-def verify(box, *args):
-    run = box.reprieve("verify", *QUICK, "--json", *args)
-    assert run.code != 2, run.err
-    return run, {test["test"].partition("::")[2] or test["test"]: test for test in run.json["tests"]}
-
-
-def verdicts(tests):
-    return {name: test["verdict"] for name, test in tests.items()}
-
-
 def processes(box):
     found = {}
     for line in box.lines("log"):
@@ -33,27 +23,22 @@ def processes(box):
     return found
 
 
-@pytest.mark.slow
-def test_the_default_is_64_fresh_processes_each_with_its_own_seed_and_order(box):
+def test_each_trial_is_a_fresh_process_with_its_own_seed_and_order_and_the_default_needs_64(box):
     box.write("test_a.py", LOGGING)
     box.waive("test_a.py SKIP (B-1)")
-    run = box.reprieve("verify", "test_a.py", "--jobs=2", "--json")
+    run = box.reprieve("verify", "test_a.py", "--runs=4", "--jobs=2", "--seed=1", "--json")
     first = run.json["tests"][0]
-    assert run.code == 0
-    assert first["verdict"] == "healthy"
-    assert first["runs"] == 64
-    assert round(first["upper_bound"], 4) == 0.0457
-    assert len(set(first["seeds"])) == 64
+    assert run.json["runs_needed"] == 64
+    assert_fields(first, verdict="inconclusive", runs=4, runs_needed=60, upper_bound=pytest.approx(0.527, abs=5e-4))
+    assert len(set(first["seeds"])) == 4
     assert sorted(seed for _, seed in processes(box)) == sorted(first["seeds"])
-    assert len({tuple(order) for order in processes(box).values()}) > 10
-    assert run.json["applied"] is False
-    assert box.lines() == ["test_a.py SKIP (B-1)"]
+    assert len({tuple(order) for order in processes(box).values()}) > 2
     assert list((box.folder / ".reprieve/trials").iterdir()) == []
 
 
 def test_isolate_gives_each_test_its_own_process(box):
     box.write("test_a.py", LOGGING)
-    run, tests = verify(box, "test_a.py::test_n[0]", "test_a.py::test_n[1]", "--isolate", "--runs=2")
+    run, tests = verify(box, "test_a.py::test_n[0]", "test_a.py::test_n[1]", "--isolate", "--runs=2", "--max-rate=0.5")
     assert sorted(processes(box).values()) == [["0"], ["0"], ["1"], ["1"]]
     assert run.code == 3
     assert set(verdicts(tests).values()) == {"inconclusive"}
@@ -76,7 +61,8 @@ def test_a_hash_seed_failure_is_found_and_its_command_repeats_it(box):
 def test_keep_going_counts_every_failure(box):
     box.write("test_a.py", "def test_bad(): assert 0\ndef test_good(): pass")
     _, tests = verify(box, "test_a.py", "--keep-going")
-    assert [(test["runs"], test["failures"]) for test in tests.values()] == [(3, 3), (3, 0)]
+    assert_fields(tests["test_bad"], runs=2, failures=2)
+    assert_fields(tests["test_good"], runs=2, failures=0)
 
 
 def test_only_a_real_first_pass_is_evidence(box):
@@ -110,7 +96,6 @@ def test_only_a_real_first_pass_is_evidence(box):
     assert tests["test_skips"]["doubt"] == "it was skipped: no GPU"
 
 
-@pytest.mark.slow
 def test_a_polluted_test_is_told_from_a_broken_one(box):
     box.write(
         "test_a.py",
@@ -121,42 +106,53 @@ def test_a_polluted_test_is_told_from_a_broken_one(box):
         def test_broken(): assert 0
         """,
     )
-    _, tests = verify(box, "test_a.py", "--runs=6")
-    assert [(test["verdict"], test["diagnosis"]) for test in tests.values()] == [
-        ("healthy", None),
-        ("failing", "polluted"),
-        ("failing", "broken"),
-    ]
+    _, tests = verify(box, "test_a.py", "--runs=3")
+    assert_fields(tests["test_polluter"], verdict="healthy", diagnosis=None)
+    assert_fields(tests["test_victim"], verdict="failing", diagnosis="polluted")
+    assert_fields(tests["test_broken"], verdict="failing", diagnosis="broken")
     repeated = box.run("sh", "-c", tests["test_victim"]["failure"]["command"] + " -p reprieve")
     assert "FAILED test_a.py::test_victim" in repeated.out
 
 
-@pytest.mark.parametrize(
-    ("body", "error"),
-    [
-        ("ctypes.string_at(0)", "SIGSEGV"),
-        ("os._exit(0)", "exit code 0"),
-        ("pytest.exit('stop', 0)", "pytest stopped"),
-        ("time.sleep(60)", "Timeout"),
-        ("atexit.register(os.abort)", "outside the test (SIGABRT)"),
-        ("atexit.register(os._exit, 1)", "outside the test (exit code 1)"),
-        ("poisoned.append(1); raise RuntimeError('illegal memory access')", "illegal memory access"),
-    ],
-)
-@pytest.mark.slow
-def test_one_tests_death_costs_the_others_no_verdict(box, body, error):
-    header = "import atexit, ctypes, os, time, pytest\npoisoned = []\n"
-    box.write("test_a.py", f"{header}def test_1(): assert not poisoned\ndef test_2(): {body}\ndef test_3(): test_1()")
+def test_a_tests_death_costs_the_others_no_verdict(box):
+    source = """
+        import ctypes, os, time, pytest
+        poisoned = []
+
+        def test_first(): assert not poisoned
+        def test_crashes(): ctypes.string_at(0)
+        def test_exits(): os._exit(0)
+        def test_stops_pytest(): pytest.exit("stop", 0)
+        def test_hangs(): time.sleep(60)
+        def test_poisons(): poisoned.append(1); raise RuntimeError("illegal memory access")
+        def test_last(): assert not poisoned
+    """
+    errors = {
+        "test_crashes": "SIGSEGV",
+        "test_exits": "exit code 0",
+        "test_stops_pytest": "pytest stopped",
+        "test_hangs": "Timeout",
+        "test_poisons": "illegal memory access",
+    }
+    box.write("test_a.py", source)
     _, tests = verify(box, "test_a.py", "--timeout=2s")
-    assert verdicts(tests) == {"test_1": "healthy", "test_2": "failing", "test_3": "healthy"}
-    assert error in tests["test_2"]["failure"]["error"]
+    assert verdicts(tests) == {"test_first": "healthy", "test_last": "healthy"} | dict.fromkeys(errors, "failing")
+    for name, error in errors.items():
+        assert error in tests[name]["failure"]["error"]
+
+
+@pytest.mark.parametrize(("ending", "error"), [("os.abort", "SIGABRT"), ("os._exit, 1", "exit code 1")])
+def test_a_death_at_exit_is_traced_to_its_test(box, ending, error):
+    box.write("test_a.py", f"import atexit, os\ndef test_good(): pass\ndef test_bad(): atexit.register({ending})")
+    _, tests = verify(box, "test_a.py")
+    assert verdicts(tests) == {"test_good": "healthy", "test_bad": "failing"}
+    assert f"outside the test ({error})" in tests["test_bad"]["failure"]["error"]
 
 
 @pytest.mark.parametrize(
     ("file", "source"),
     [("test_b.py", "import not_installed"), ("test_b.py", "import os; os.abort()"), ("conftest.py", "import absent")],
 )
-@pytest.mark.slow
 def test_a_file_that_cannot_be_imported_fails_only_its_own_tests(box, file, source):
     box.write("test_a.py", "def test_good(): pass")
     box.write("b/test_b.py", "def test_bad(): pass")
@@ -184,7 +180,6 @@ def test_apply_frees_a_line_only_when_each_of_its_tests_is_proven(box):
     assert "not tried: 1 line for A10" in run.err
 
 
-@pytest.mark.slow
 def test_apply_keeps_a_wider_line_until_its_other_tests_have_run(box):
     box.write("test_a.py", "def test_1(): pass\ndef test_2(): pass")
     box.waive('test_a.py -k "test_" SKIP')
@@ -200,7 +195,7 @@ def test_apply_narrows_where_other_known_platforms_still_need_the_line(box):
     box.write("reprieve.toml", "[platforms]\nhopper = ['H100', 'H200']\nampere = ['A10']")
     box.write("test_a.py", "def test_1(): pass\ndef test_2(): pass\ndef test_3(): pass")
     box.waive("full:H100/test_a.py::test_1 SKIP", "full:hopper/test_a.py::test_2 SKIP", "test_a.py::test_3 SKIP (B-1)")
-    run = box.reprieve("verify", "test_a.py", "--platform=H100", "--apply", *QUICK)
+    run = box.reprieve("verify", "test_a.py", "--platform=H100", "--apply", *TWO_RUNS_BY_FLAGS)
     assert box.lines() == [
         "full:A10/test_a.py::test_3 SKIP (B-1)",
         "full:H200/test_a.py::test_2 SKIP",
@@ -301,39 +296,57 @@ def test_a_line_stays_for_tests_that_a_conftest_drops_or_only_this_platform_waiv
 def test_trials_neither_overwrite_reports_nor_fail_for_low_coverage(box):
     box.write("pytest.ini", "[pytest]\naddopts = -p pytest_cov --cov=. --cov-fail-under=100 --junitxml=report.xml")
     box.write("test_a.py", "def test_1():\n    pass\ndef test_2():\n    assert 0")
-    run, _ = verify(box, "test_a.py::test_1")
-    assert run.code == 0
+    _, tests = verify(box, "test_a.py::test_1", "--runs=1")
+    assert_fields(tests["test_1"], runs=1, failures=0)
     assert not (box.folder / "report.xml").exists()
 
 
-@pytest.mark.slow
 def test_calls_add_up_and_repeating_after_a_failure_costs_more(box):
-    box.write("test_a.py", "import os\ndef test_1(): assert not os.path.exists('../fail')")
-    box.waive("test_a.py SKIP (B-1)")
-    box.commit()
-    run, tests = verify(box, "test_a.py", "--runs=2")
+    project(box, STEERED, "test_a.py SKIP (B-1)")
+    run, tests = verify(box, "test_a.py", "--runs=1")
     assert run.code == 3
-    assert tests["test_1"]["runs_needed"] == 1
+    assert tests["test_x"]["runs_needed"] == 1
     assert "the history is empty" in run.err
+
     box.write("../fail", "")
     assert verify(box, "test_a.py")[0].code == 1
-    (box.folder / "../fail").unlink()
-    box.write("test_a.py", "def test_1(): pass  # an edit buys no new first attempt")
-    run, tests = verify(box, "test_a.py", "--runs=3", "--apply")
+    box.write("test_a.py", "def test_x(): pass  # an edit buys no new first attempt")
+    run, tests = verify(box, "test_a.py", "--runs=1", "--apply")
     assert run.code == 3
-    assert tests["test_1"]["runs_needed"] == 4
-    assert len(box.lines()) == 1
     assert run.err == ""
+    assert tests["test_x"]["runs_needed"] == 2
+    assert len(box.lines()) == 1
+
     run, tests = verify(box, "test_a.py")
     assert run.code == 0
-    assert tests["test_1"]["runs"] == 4
-    assert tests["test_1"]["route"] == "proven"
-    assert verify(box, "test_a.py", "--apply")[1]["test_1"]["runs"] == 1
+    assert_fields(tests["test_x"], verdict="healthy", runs=2, route="proven")
+    assert run.json["applied"] is False
+    assert len(box.lines()) == 1
+
+    _, tests = verify(box, "test_a.py", "--apply")
+    assert tests["test_x"]["runs"] == 1
     assert box.lines() == []
 
 
+def test_a_machines_failure_voids_the_passes_before_it(box):
+    project(box, "def test_x(): raise OSError('No space left on device')", f"{X} SKIP")
+    store_trials(".")
+    _, tests = verify(box, "test_a.py")
+    assert tests["test_x"]["runs_needed"] == 2
+
+
+def test_apply_keeps_the_line_of_a_test_that_fails_elsewhere(box):
+    project(box, STEERED, f"{X} SKIP")
+    store_trials("F")
+    store_trials(".", platform="H100")
+    run, tests = verify(box, "test_a.py", "--platform=H100", "--apply")
+    assert_fields(tests["test_x"], verdict="healthy", runs=1)
+    assert "still fails on linux" in run.err
+    assert len(box.lines()) == 1
+
+
 def test_the_settings_hold_the_rule_and_a_permanent_line_stays(box):
-    box.write("reprieve.toml", "release = {max-rate = 0.9, confidence = 0.6}")
+    box.write("reprieve.toml", TWO_RUNS)
     box.write("test_a.py", "def test_1(): pass")
     box.reprieve("waive", "test_a.py", "--bug=no FP4 here", "--permanent")
     run = box.reprieve("verify", "test_a.py", "--apply", "--json")

@@ -73,12 +73,10 @@ def _corrected(title, case):
     return case
 
 
-def each_case(name, slow=(), **options):
-    """Runs a test on every named case in every release's answers of that name. `slow` names some of them."""
+def each_case(name, **options):
+    """Runs a test on every named case in every release's answers of that name."""
     cases = [
-        pytest.param(
-            release, _corrected(title, case), id=f"{release.name}: {title}", marks=[pytest.mark.slow] * (title in slow)
-        )
+        pytest.param(release, _corrected(title, case), id=f"{release.name}: {title}")
         for release in RELEASES
         for title, case in release.pinned(name).items()
     ]

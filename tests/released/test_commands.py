@@ -27,7 +27,7 @@ def test_plan_and_run_take_the_flags_of_bot_run(release, tmp_path):
         assert_kept(pinned, {words: observing.bot_flag(checkout, words) for words in pinned})
 
 
-@each_case("shapes", slow={"bisect", "verify a healthy test", "run with an unproven test"})
+@each_case("shapes")
 def test_the_exit_code_and_the_json_keys_are_kept(release, case, tmp_path):
     with restored(release, tmp_path, case["branch"]) as checkout:
         now = observing.command(checkout, case)

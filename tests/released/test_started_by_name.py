@@ -11,7 +11,7 @@ def test_a_queued_slurm_job_runs_its_stage_and_leaves_the_same_files(release, tm
         assert_kept(release.pinned("slurm-job"), observing.queued_slurm_job(checkout))
 
 
-@each_case("bot-jobs", slow={"review", "post-merge", "sweep"})
+@each_case("bot-jobs")
 def test_a_job_of_the_bot_takes_the_old_order_and_gives_the_old_result(release, case, tmp_path):
     with restored(release, tmp_path) as checkout:
         now = observing.bot_job(checkout, release, case["kind"])

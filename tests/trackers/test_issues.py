@@ -5,12 +5,11 @@ import pytest
 from tests.github import fake_github
 from tests.reports import case, report
 from tests.sandbox import free_port
-
-QUICK = "release = {max-rate = 0.9, confidence = 0.6}\n"
+from tests.trials import TWO_RUNS
 
 
 def use_tracker(box, monkeypatch, kind, url, repository="o/r", token="s3cret"):
-    box.write("reprieve.toml", QUICK + f"tracker = {{kind = '{kind}', url = '{url}', repository = '{repository}'}}")
+    box.write("reprieve.toml", TWO_RUNS + f"tracker = {{kind = '{kind}', url = '{url}', repository = '{repository}'}}")
     monkeypatch.setenv("REPRIEVE_TRACKER_TOKEN", token)
 
 
@@ -170,7 +169,7 @@ def use_command(box):
         f"{key} = ['python3', 'tracker.py', '{verb}']\n"
         for key, verb in (("command", "read"), ("file-command", "file"), ("comment-command", "tell"))
     )
-    box.write("reprieve.toml", f"{QUICK}[tracker]\n{commands}")
+    box.write("reprieve.toml", f"{TWO_RUNS}[tracker]\n{commands}")
     return lambda: [json.loads(line) for line in box.lines("../asked")]
 
 

@@ -19,9 +19,8 @@ def showcase(tmp_path_factory):
         patch.setenv("PYTHONPATH", QUICK_START)
         patch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
         subprocess.run([sys.executable, "-m", "tests.showcase", folder], cwd=Path(__file__).parents[2], check=True)
-        subprocess.run([sys.executable, "-m", "reprieve", "report", "-o", "../report.html"], cwd=folder, check=True)
         server = Server(folder).start()
-    server.report = folder.parent / "report.html"
+    server.folder = folder
     yield server
     server.__exit__()
 

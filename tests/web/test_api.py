@@ -12,7 +12,6 @@ from tests.web.hostile import make_hostile
 
 
 @pytest.mark.xdist_group("showcase")
-@pytest.mark.slow
 def test_the_api_has_what_the_pages_show(showcase):
     def get(path, **query):
         return showcase.get(f"api/v1/{path}", **query).raise_for_status().json()
@@ -40,7 +39,6 @@ def test_the_api_has_what_the_pages_show(showcase):
     assert [one["number"] for one in get("runs", limit=2)["items"]] == [72, 71]
 
 
-@pytest.mark.slow
 def test_schemathesis_finds_no_server_error(box, database):
     make_hostile(box)
     with Server(box.folder, REPRIEVE_API_TOKEN="t") as server:

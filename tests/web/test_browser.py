@@ -52,13 +52,20 @@ def follow(page, text):
         page.keyboard.press("Enter")
 
 
+@pytest.fixture
+def showcase_report(showcase, box, monkeypatch):
+    monkeypatch.chdir(showcase.folder)
+    assert box.reprieve("report", "-o", box.folder / "report.html").code == 0
+    return box.folder / "report.html"
+
+
 @pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (360, "dark")])
-def test_each_page_fits_is_legible_and_loads_nothing(browser, showcase, width, scheme):
+def test_each_page_fits_is_legible_and_loads_nothing(browser, showcase, showcase_report, width, scheme):
     page = browser.new_page(viewport={"width": width, "height": 800}, color_scheme=scheme)
     requests, complaints = [], []
     page.on("request", lambda request: requests.append(request.url))
     page.on("console", lambda message: "404" in message.text or complaints.append(message.text))
-    addresses = [*(f"{showcase.url}/{path}" for path in PAGES), showcase.report.as_uri()]
+    addresses = [*(f"{showcase.url}/{path}" for path in PAGES), showcase_report.as_uri()]
     for address in addresses:
         assert page.goto(address).status == (404 if "999" in address else 200)
         page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
