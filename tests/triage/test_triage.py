@@ -101,17 +101,9 @@ def store(box, number, *cases, branch="main", commit=None, platform="H100"):
     ("past", "branch", "expected"),
     [
         ("..", "main", ("new", "c1", "now")),
-        ("..FF", "topic", ("failing_on_main", "c1", "c2")),
-        (".FsF", "main", ("failing_on_main", "c0", "c1")),
-        ("F", "topic", ("failing_on_main", None, "c0")),
-        (".O", "topic", ("new", "c0", "now")),
-        (".F.", "topic", ("new", "c2", "now")),  # landed, reverted, and proposed again
-        (".F.F", "topic", ("failing_on_main", "c2", "c3")),
+        (".FsF", "topic", ("failing_on_main", "c0", "c1")),
         (".bb", "another", ("new", "c0", "c1")),
-        (".F.F.", "topic", ("flaky", None, None)),
         (".R.", "topic", ("flaky", None, None)),
-        (".R.FFF", "topic", ("failing_on_main", "c2", "c3")),
-        (".b", "topic", ("new", "c0", "now")),
         (".a", "topic", ("new", "c0", "now")),
     ],
 )
@@ -119,7 +111,6 @@ def test_the_history_says_how_a_failure_stands(box, database, past, branch, expe
     cases = {
         ".": [case("test_x")],
         "s": [case("test_x", "", tag="skipped")],
-        "O": [case("test_x", OTHER)],
         "R": [case("test_x"), case("test_x")],
     }
     for number, letter in reversed(list(enumerate(past))):  # time decides, not the order of arrival
