@@ -315,7 +315,7 @@ def test_a_test_that_is_listed_with_different_options_runs_with_each(box):
     suite(box, {"CPU-1": {"tests": ["test_b.py --dtype=fp8", "test_b.py --dtype=fp16", "test_b.py"]}})
     assert_fields(run(box)["stages"][0], passed=2, failed=1)
     assert_fields(run(box)["stages"][0], failed=1, reused=2)
-    assert record(box, "test_b.py")["CPU"]["failed"] == 3
+    assert record(box, "test_b.py")["CPU"]["failed"] == 2
 
 
 def test_overlapping_entries_run_each_test_once_and_a_named_file_is_never_passed_over(box):

@@ -67,7 +67,7 @@ def test_each_page_fits_is_legible_and_loads_nothing(browser, showcase, showcase
     page.on("console", lambda message: "404" in message.text or complaints.append(message.text))
     addresses = [*(f"{showcase.url}/{path}" for path in PAGES), showcase_report.as_uri()]
     for address in addresses:
-        assert page.goto(address).status == (404 if "999" in address else 200)
+        assert page.goto(address).status == (404 if address.endswith("runs/999") else 200)
         page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
         assert page.evaluate("document.documentElement.scrollWidth") <= width, address
         assert page.evaluate(CONTRAST) >= 4.5, address
