@@ -3,12 +3,21 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PYTEST := -m pytest -n auto --maxprocesses 8 --dist loadgroup $(ARGS)
 
 .PHONY: test test-oldest lint docs demo bench clean
 
+# Coverage is not left to pytest-cov, which starts only after pytest has imported the plugin.
 test: $(VENV)/.development
 	$(BIN)/python -m compileall -q src tests/quick_start
-	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist loadgroup $(ARGS)
+ifdef COVERAGE
+	rm -rf build/coverage
+	$(BIN)/coverage run $(PYTEST)
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report
+else
+	$(BIN)/python $(PYTEST)
+endif
 
 # The plugin leans on pytest's internals, so the built package is also tried on the oldest pytest it supports.
 test-oldest:
