@@ -1,5 +1,6 @@
 # Every target sets up what it needs in .venv; the machine needs only Python 3.11 or later, git and make.
-PYTHON ?= python3
+# Most of the tests' time goes into starting Python, and a distribution's build does that faster than a plain one.
+PYTHON ?= $(shell /usr/bin/python3 -c 'import ensurepip, tomllib' 2>/dev/null && echo /usr/bin/python3 || echo python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
