@@ -11,6 +11,7 @@ PYTEST := -m pytest -n auto --maxprocesses 8 --dist loadgroup $(ARGS)
 # Coverage is not left to pytest-cov, which starts only after pytest has imported the plugin.
 test: $(VENV)/.development
 	$(BIN)/python -m compileall -q src tests/quick_start
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -qq -n1 -p reprieve --noconftest tests/quick_start/load_plugin.py
 ifdef COVERAGE
 	rm -rf build/coverage
 	$(BIN)/coverage run $(PYTEST)
