@@ -7,7 +7,7 @@ import pytest
 from reprieve.config.settings import Config
 from reprieve.history.pipelines import ReusableResult, StoredStage
 from reprieve.pipeline.plan import Plan, PlanRequest
-from reprieve.pipeline.plan.freed import FreedLine
+from reprieve.pipeline.plan.change import FreedLine
 from reprieve.pipeline.run.unwaived import FreedTests
 from reprieve.project import Project
 from reprieve.suite.stages import Stage
