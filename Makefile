@@ -25,7 +25,7 @@ endif
 test-oldest:
 	$(PYTHON) -m venv --clear $(VENV)/oldest
 	$(VENV)/oldest/bin/python -m pip install --quiet --disable-pip-version-check . "pytest==8.0.*" \
-		hypothesis jsonschema pytest-rerunfailures pytest-split pytest-timeout pytest-xdist
+		hypothesis jsonschema pytest-repeat pytest-rerunfailures pytest-split pytest-timeout pytest-xdist
 	$(VENV)/oldest/bin/python -m pytest -n auto --maxprocesses 8 tests/plugin tests/results/test_journal.py
 
 lint: $(VENV)/.development

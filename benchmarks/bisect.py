@@ -1,14 +1,12 @@
 """`bisect` on seeded git histories, each with one commit that makes a test fail for 30% of hash seeds."""
 
-import json
 import random
 import statistics
-import subprocess
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks.measuring import REPRIEVE, Figure, cost
+from benchmarks.measuring import REPRIEVE, Figure, cost, git, json_in
 
 HISTORIES, COMMITS = 20, 32
 TEST = "import lib\n\ndef test_x():\n    assert not lib.BROKEN or hash('x') % 10 >= 3\n"
@@ -22,20 +20,15 @@ def measure(folder: Path) -> Iterator[Figure]:
 
 
 def _search(folder: Path, seed: int) -> tuple[bool, int]:
-    def git(*arguments: str) -> str:
-        who = ("-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com", "-c", "commit.gpgsign=false")
-        return subprocess.check_output(["git", *who, *arguments], cwd=folder, text=True).strip()
-
     folder.mkdir()
-    git("init", "--quiet")
+    git(folder, "init", "--quiet")
     (folder / "test_a.py").write_text(TEST)
     culprit, commits = random.Random(seed).randrange(1, COMMITS), []
     for number in range(COMMITS):
         (folder / "lib.py").write_text(f"BROKEN = {number >= culprit}  # {number}\n")
-        git("add", "--all")
-        git("commit", "--quiet", "--message", f"Change {number}")
-        commits.append(git("rev-parse", "HEAD"))
+        git(folder, "add", "--all")
+        git(folder, "commit", "--quiet", "--message", f"Change {number}")
+        commits.append(git(folder, "rev-parse", "HEAD"))
     arguments = ["bisect", "test_a.py::test_x", "--good", commits[0], "--bad", "HEAD", f"--seed={seed}", "--json"]
-    output = cost([*REPRIEVE, *arguments], folder, (0, 3)).output
-    found = json.loads(output[output.index("{") :])
+    found = json_in(cost([*REPRIEVE, *arguments], folder, (0, 3)))
     return found["commit"] == commits[culprit], sum(visit["runs"] for visit in found["visits"])

@@ -1,5 +1,6 @@
 """CPU time of commands, as medians of interleaved runs."""
 
+import json
 import os
 import statistics
 import subprocess
@@ -64,6 +65,16 @@ def cost(command: list[str], folder: Path, exit_codes: tuple[int, ...] = (0,)) -
     return Cost(
         usage.ru_utime + usage.ru_stime, text, usage.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024)
     )
+
+
+def json_in(result: Cost) -> dict:
+    """The document that a command printed, among its warnings."""
+    return json.JSONDecoder().raw_decode(result.output, result.output.index("{\n"))[0]
+
+
+def git(folder: Path, *arguments: str) -> str:
+    who = ("-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com", "-c", "commit.gpgsign=false")
+    return subprocess.check_output(["git", *who, *arguments], cwd=folder, text=True).strip()
 
 
 @dataclass(frozen=True)

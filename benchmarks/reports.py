@@ -14,11 +14,11 @@ _JEST_FRAME = "    at Object.&lt;anonymous&gt; (/work/src/layer.test.js:{n}:5)\n
 _STAMP = 'timestamp="2026-03-02T14:30:00"'
 
 
-def write_report(path: Path, cases: int, *, failing_every: int = 20, run: int = 0) -> None:
+def write_report(path: Path, cases: int, *, failing_every: int = 20, run: int = 0, first: int = 0) -> None:
     """As pytest does. Every test has its own id, and every failure its own 2 KB text."""
     with path.open("w") as file:
         file.write(f'<?xml version="1.0" encoding="utf-8"?><testsuites><testsuite name="pytest" id="{run}">')
-        for n in range(cases):
+        for n in range(first, first + cases):
             names = f'classname="tests.area_{n // 10_000}.test_file_{n // 500}.TestModel{n // 50}"'
             file.write(f'<testcase {names} name="test_case[tp={n % 50}-kv=True]" time="{n % 997 / 100}"')
             if n % failing_every:
@@ -99,7 +99,7 @@ def write_source(folder: Path) -> None:
         (folder / f"tests/area_0/test_file_{file}.py").write_text("import pytest\n" + "".join(classes))
 
 
-def copy_run(folder: Path, runs: int, tables: tuple[str, ...]) -> None:
+def copy_run(folder: Path, runs: int, tables: tuple[str, ...], tests: int = TESTS) -> None:
     """Repeat the history's one run, an hour apart, until there are `runs`."""
     changed = dict.fromkeys(("id", "run", "report", "identity", "pipeline"), "n")
     changed |= {"time": f"time - 3600 * ({runs} - n)", "commit_sha": "'c' || n"}
@@ -113,4 +113,4 @@ def copy_run(folder: Path, runs: int, tables: tuple[str, ...]) -> None:
             )
             if table == "reports":
                 database.execute(f"UPDATE reports SET time = time - 3600 * {runs} WHERE id = 1")
-        require(database.execute("SELECT count(*) FROM results").fetchone() >= (runs * TESTS,), "the history's size")
+        require(database.execute("SELECT count(*) FROM results").fetchone() >= (runs * tests,), "the history's size")

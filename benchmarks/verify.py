@@ -1,10 +1,9 @@
 """Verifying 50 quick tests that import SciPy, against a loop of one pytest process for each test and trial."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measuring import PYTEST, REPRIEVE, WITHOUT_REPRIEVE, Figure, compare, cost, require
+from benchmarks.measuring import PYTEST, REPRIEVE, WITHOUT_REPRIEVE, Figure, compare, cost, json_in, require
 
 TESTS, SAMPLE = 50, 10
 SOURCE = f"""
@@ -24,7 +23,7 @@ def measure(folder: Path) -> Iterator[Figure]:
 
     def verify() -> float:
         result = cost([*REPRIEVE, "verify", "--bug", "BUG-1", "--json"], folder)
-        tests = json.loads(result.output[result.output.index("{") :])["tests"]
+        tests = json_in(result)["tests"]
         require([test["verdict"] for test in tests] == ["healthy"] * TESTS, "every test to be proven")
         runs.append(sum(test["runs"] for test in tests))
         return result.seconds

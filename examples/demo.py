@@ -10,6 +10,7 @@ from pathlib import Path
 
 UNLUCKY_HASH_SEED = "1"  # gives the long request the last block, so that the flaky test fails
 FLAKY_TEST = "tests/test_draft.py::test_draft_step_stays_inside_the_pool"
+POLLUTED_TEST = "tests/test_sampling.py::test_greedy_by_default"
 
 
 def explain(text: str) -> None:
@@ -35,32 +36,33 @@ def main() -> None:
     run("git init --quiet")
     run("reprieve init")
 
-    explain("Three bugs make main red.")
+    explain("Four bugs make main red.")
     run("pytest -q --tb=no --reprieve-journal=.reprieve/run.jsonl", expect=1, PYTHONHASHSEED=UNLUCKY_HASH_SEED)
 
-    explain("The run goes into the history, and triage finds three causes behind the four failures.")
+    explain("The run goes into the history, and triage finds four causes behind the five failures.")
     run("reprieve ingest .reprieve/run.jsonl")
     run("reprieve triage", expect=1)
 
     explain("Give each cause its bug, and main is green.")
-    run("reprieve triage --apply --bug 1=BUG-101 --bug 2=BUG-102 --bug 3=BUG-103")
+    run("reprieve triage --apply --bug 1=BUG-101 --bug 2=BUG-102 --bug 3=BUG-103 --bug 4=BUG-104")
     run("pytest -q", PYTHONHASHSEED=UNLUCKY_HASH_SEED)
 
-    explain("Two bugs get their fixes. The draft step passes two runs in three without one.")
+    explain("Two bugs get their fixes. Without one, a third test passes two runs in three, and a fourth alone.")
     run("git apply fixes/detokenizer.patch fixes/memory.patch")
 
     explain("Whoever fixed a bug asks for proof, and its test comes back.")
     run("reprieve verify tests/test_detokenizer.py --jobs 2 --apply")
 
-    explain("A nightly sweep finds the fix that nobody followed up. The flaky test does not get through by luck.")
+    explain("A nightly sweep finds the fix that nobody followed up. It keeps the flaky test and the polluted one.")
     run("reprieve sweep --budget 5m --jobs 2 --apply")
 
+    explain("For whoever fixes that one: the fewest tests that show its failure.")
+    run(f"reprieve reproduce {POLLUTED_TEST}")
+
     left = [line for line in Path("waives.txt").read_text().splitlines() if line.startswith("tests/")]
-    if [line.split()[0] for line in left] != [FLAKY_TEST]:
-        sys.exit(f"The demo expected only the flaky test to stay waived, and found {left}.")
-    explain(
-        "Two bugs are unwaived and one is kept; fixes/draft.patch mends the third. A report shows where things stand."
-    )
+    if [line.split()[0] for line in left] != [FLAKY_TEST, POLLUTED_TEST]:
+        sys.exit(f"The demo expected only the flaky and the polluted test to stay waived, and found {left}.")
+    explain("Two bugs are unwaived and two are kept; fixes/ has their patches. A report shows where things stand.")
     run("reprieve report -o report.html")
     explain(f"`reprieve serve` in {scratch} shows the dashboard. The report is:\n{scratch / 'report.html'}")
 

@@ -20,6 +20,15 @@ settings.register_profile("thorough", settings.get_profile("seeded"), derandomiz
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
 
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="Also run the slow tests, as CI does.")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not (item.config.option.slow or os.environ.get("CI")):
+        pytest.skip("it starts many processes; pass --slow")
+
+
 def pytest_collection_finish():
     gc.freeze()  # or every full collection walks through all that the tests have imported
 

@@ -12,7 +12,8 @@ _numbers = count(1)
 def stored_report(**fields):
     """By default an ordinary run of one test on main."""
     number = next(_numbers)
-    usual = dict.fromkeys(StoredReport._fields) | {
+    usual = {
+        **dict.fromkeys(("source", "host", "problem")),
         "id": number,
         "identity": f"report {number}",
         "time": number,

@@ -4,9 +4,10 @@ import pytest
 
 from tests.metrics import TEST, measured, store
 from tests.overview import overview
+from tests.pipelines import suite
 from tests.reports import case, report
 from tests.server import Server
-from tests.trials import TWO_RUNS
+from tests.trials import TWO_RUNS, store_trials
 
 
 @pytest.mark.parametrize("command", [("verify", "test_a.py"), ("sweep",)], ids=["verify", "sweep"])
@@ -23,6 +24,39 @@ def test_a_line_that_is_proven_on_all_its_platforms_goes(box, command):
     box.reprieve(*command, "--platform=A10")
     assert [row["state"] for row in overview(box)["ready"]] == ["ready"]
     box.reprieve(*command, "--platform=H100", "--apply")
+    assert box.lines() == []
+
+
+@pytest.mark.parametrize("command", [("verify", "--bug=B-1"), ("sweep",)], ids=["verify", "sweep"])
+def test_a_literal_line_with_flags_goes(box, command):
+    box.write("reprieve.toml", f"{TWO_RUNS}matching = 'trtllm'")
+    box.write("unittest/test_u.py", "def test_1(): pass\ndef test_2(): assert 0")
+    box.waive('unittest/test_u.py -k "test_1" SKIP (B-1)')
+    box.commit()
+    assert box.reprieve(*command, "--json").json["removed"]
+    assert [row["state"] for row in overview(box)["ready"]] == ["ready"]
+
+
+def test_a_platform_that_ran_one_test_of_a_line_keeps_it_for_the_others(box):
+    box.write("reprieve.toml", TWO_RUNS)
+    box.write("test_a.py", "def test_1(): pass\ndef test_2(): pass")
+    box.waive("test_a.py SKIP")
+    box.commit()
+    store_trials("..", "test_a.py::test_2", "H100")
+    box.reprieve("verify", "test_a.py::test_1", "--platform=A10", "--apply")
+    assert box.lines() == ["test_a.py SKIP"]
+    assert not overview(box)["ready"]
+
+
+@pytest.mark.parametrize("command", [("verify", "test_a.py::test_2"), ("sweep",)], ids=["verify", "sweep"])
+def test_a_test_needs_no_proof_on_a_platform_whose_stages_never_run_it(box, command):
+    suite(box, {"P-1": {"tests": "1"}, "Q-1": {"tests": "2"}}, TWO_RUNS, **{"1": "pass", "2": "pass"})
+    box.waive("test_a.py SKIP")
+    box.commit()
+    store_trials("..", "test_a.py::test_1", "P")
+    store_trials("..", "test_a.py::test_2", "Q")
+    assert [row["state"] for row in overview(box)["ready"]] == ["ready"]
+    box.reprieve(*command, "--platform=Q", "--apply")
     assert box.lines() == []
 
 

@@ -68,7 +68,7 @@ def test_every_setting_variable_page_and_package_is_written_of():
 def test_the_how_to_for_a_small_project_works_as_written(box, monkeypatch):
     shutil.copytree(EXAMPLE, box.folder, dirs_exist_ok=True)
     box.write("reprieve.toml", TWO_RUNS)  # or it would take 64 runs
-    box.git("apply", "fixes/draft.patch", "fixes/detokenizer.patch")
+    box.git("apply", "fixes/draft.patch", "fixes/sampling.patch", "fixes/detokenizer.patch")
     box.commit()
     codes = []
     for line in "".join(blocks(TOP / "docs/small-project.md", "sh")).splitlines():

@@ -8,6 +8,7 @@ FAILURES = {
     "draft": {"test_draft_step_stays_inside_the_pool"},
     "memory": {"test_forward_pass_fits[mtp=1]", "test_forward_pass_fits[mtp=2]"},
     "detokenizer": {"test_one_token_response_is_never_empty"},
+    "sampling": {"test_greedy_by_default"},
 }
 
 

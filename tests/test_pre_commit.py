@@ -1,7 +1,11 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 from tests.sandbox import require_program
+
+pytestmark = pytest.mark.slow
 
 PROJECT = Path(__file__).parents[1]
 

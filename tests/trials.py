@@ -3,6 +3,7 @@
 Each trial is a pytest process, so ask for few: use a loose rule, and store the trials that are only a test's past.
 """
 
+import json
 import time
 from itertools import count
 
@@ -11,6 +12,7 @@ import pytest
 from reprieve.machine import Machine
 from reprieve.project import Project
 from reprieve.release.ledger import Ledger
+from reprieve.results.conditions import THIS_PYTHON
 from reprieve.results.outcomes import Attempt, Failure, Outcome
 from tests.reports import case, report
 
@@ -25,6 +27,10 @@ def test_x():
     if os.path.exists('../skip'): pytest.skip()
     assert not os.path.exists('../fail')"""
 
+HEALTHY = "test_healthy.py::test_healthy"
+COMMANDS = {"verify": ("verify", "--bug=B-1"), "sweep": ("sweep",)}
+each_command = pytest.mark.parametrize("command", COMMANDS.values(), ids=COMMANDS)
+
 _seeds = count(1)
 
 
@@ -35,6 +41,19 @@ def project(box, source, *lines, settings=TWO_RUNS):
     box.write("test_a.py", source)
     box.waive(*lines)
     return box.commit()
+
+
+def project_with_healthy(box, source, *lines, settings=TWO_RUNS):
+    """With one more waived test, which deserves its release."""
+    box.write("test_healthy.py", "def test_healthy(): pass")
+    return project(box, source, *lines, f"{HEALTHY} SKIP (B-1)", settings=settings)
+
+
+def release(box, command, *args):
+    """`verify` or `sweep`, with --apply, on the lines under B-1."""
+    run = box.reprieve(*COMMANDS.get(command, command), "--apply", *args)
+    assert run.code != 2, run.err
+    return run
 
 
 def verify(box, *args):
@@ -55,10 +74,10 @@ def sweep(box, *args):
     return _by_name(run.json["waivers"])
 
 
-def short_sweeps(box):
+def short_sweeps(box, *args):
     """One after another, until the caller has seen enough. Their budget grows until it suits this machine's load."""
     for step in range(9):
-        yield sweep(box, f"--budget={1.5**step:.2f}s")
+        yield sweep(box, f"--budget={1.5**step:.2f}s", *args)
     pytest.fail("the sweeps made no progress")
 
 
@@ -78,10 +97,21 @@ def ingest(box, *cases, times=1, args=()):
         assert box.reprieve("ingest", name, *args).code == 0
 
 
-def store_trials(record, test=X, platform=None):
+def ordinary_run(box, *args, python=THIS_PYTHON, **variables):
+    """Real pytest, whose journal goes into the history as if that Python had written it."""
+    journal = box.folder.parent / "run.jsonl"
+    box.pytest(f"--reprieve-journal={journal}", *args, **variables)
+    session, *rest = journal.read_text().splitlines()
+    assert json.loads(session)["python"].startswith(THIS_PYTHON)
+    journal.write_text("\n".join([json.dumps(json.loads(session) | {"python": f"{python}.1"}), *rest, ""]))
+    assert box.reprieve("ingest", journal).code == 0
+    journal.unlink()
+
+
+def store_trials(record, test=X, platform=None, seconds=None):
     """As if they had just run in the working directory. In `record`, . is a pass and F a failure."""
     ledger, line = _ledger_and_line(test, platform)
-    passed = Attempt(Outcome.XPASSED if line else Outcome.PASSED, test=test)
+    passed = Attempt(Outcome.XPASSED if line else Outcome.PASSED, seconds, test=test)
     failed = Attempt(Outcome.FAILED, failure=Failure("OSError", "port 80 is taken"), test=test)
     for letter in record:
         ledger.add_trial(next(_seeds), [{".": passed, "F": failed}[letter]])

@@ -146,12 +146,12 @@ def locked(path: Path) -> Iterator[None]:
         lock.release()
 
 
-def replace_file(path: Path, data: bytes) -> None:
+def replace_file(path: Path, data: bytes, *, is_in_project: bool = True) -> None:
     """Swap in `data` at one stroke, keeping the file's permissions and any link to it."""
     target = path.resolve()
     if target.exists() and not os.access(target, os.W_OK):
         raise ReprieveError("is read-only", path)
-    draft = state_folder(target.parent) / f"{target.name}.{os.getpid()}.new"
+    draft = (state_folder(target.parent) if is_in_project else target.parent) / f"{target.name}.{os.getpid()}.new"
     try:
         with draft.open("wb") as file:
             file.write(data)

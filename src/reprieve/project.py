@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
@@ -11,13 +12,15 @@ from reprieve import git
 from reprieve.config import Config, find_config
 from reprieve.errors import ReprieveError, place
 from reprieve.evidence.release import ReleaseRule
+from reprieve.git.changes import RecentChanges
 from reprieve.git.code import CodeFingerprints
 from reprieve.history.location import has_history, location
 from reprieve.history.main_branch import MainBranch
+from reprieve.results.conditions import ADDOPTS, Conditions, Launch
 from reprieve.results.kinds import Kinds
-from reprieve.suite.roots import Roots
-from reprieve.suite.stages import is_functional_only
-from reprieve.text import did_you_mean, excerpt, nearest
+from reprieve.suite.roots import Roots, selection_of
+from reprieve.suite.stages import Stage, is_functional_only
+from reprieve.text import did_you_mean, digest, excerpt, nearest
 from reprieve.waivers.bugs import Bugs
 from reprieve.waivers.dialects import dialect_of
 from reprieve.waivers.document import Document, load_waivers
@@ -51,7 +54,7 @@ class Project:
     def name(self) -> str:
         return git.own_repository(self.config.folder) or self.config.folder.name
 
-    @property
+    @cached_property
     def main(self) -> MainBranch:
         return MainBranch(self.config.mains)
 
@@ -85,6 +88,42 @@ class Project:
         return CodeFingerprints(self.config.folder, self.config.waivers)
 
     @cached_property
+    def changes(self) -> RecentChanges:
+        return RecentChanges(self.code)
+
+    def launch_of(self, stage: Stage | None, options: Sequence[str] = ()) -> Launch:
+        """How this command starts pytest for a stage. `options` are those of a test list's entry."""
+        env = {ADDOPTS: os.environ[ADDOPTS]} if os.environ.get(ADDOPTS) else {}
+        stage = stage or Stage("")
+        arguments = (*self.config.pytest_args, *stage.pytest_args, *options)
+        return Launch(arguments, tuple(sorted((env | dict(stage.env)).items())), stage.launcher)
+
+    def command_for(self, tests: Sequence[str], launch: Launch, seed: int | None) -> str:
+        """With which a person in the working directory runs these tests as they ran then."""
+        return launch.shell_line(("pytest",), seed, selection_of(tests, self.roots, Path.cwd()))
+
+    def launch_then(self, then: Conditions) -> Launch:
+        """As near as can be told. A report from elsewhere knows at most its stage and some flags."""
+        if then.launch and then.build is not None:  # Reprieve started it
+            return then.launch
+        try:
+            stage = self.stage_named(then.stage)
+        except ReprieveError:  # a broken stage file is for other commands to refuse
+            stage = None
+        return self.launch_of(stage).with_recorded(then.launch.arguments if then.launch else ())
+
+    def stage_named(self, name: str | None) -> Stage | None:
+        return self._stages_by_name.get(name) if name else None
+
+    @cached_property
+    def _stages_by_name(self) -> dict[str, Stage]:
+        return {stage.name: stage for stage in self.suite.stages} if self.config.stage_files() else {}
+
+    @property
+    def build_key(self) -> str:
+        return digest(self.config.builds) if self.config.builds else ""
+
+    @cached_property
     def suite(self) -> "Suite":
         from reprieve.suite.stages.loading import Suite
 
@@ -96,9 +135,9 @@ class Project:
 
         return StageLookup(self.suite)
 
-    def is_functional_only(self, stage: str | None) -> bool:
-        known = self.suite.stages if stage and self.config.stage_files() else ()
-        return next((one.functional_only for one in known if one.name == stage), is_functional_only(stage or ""))
+    def is_functional_only(self, name: str | None) -> bool:
+        stage = self.stage_named(name)
+        return stage.functional_only if stage else is_functional_only(name or "")
 
     def matcher(self) -> Matcher:
         """Of the list as it is now."""

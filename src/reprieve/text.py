@@ -42,6 +42,12 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def time_taken(seconds: float) -> str:
+    if seconds >= 100:
+        return f"{round(seconds / 60):,} min"
+    return f"{seconds:.2g} s" if seconds < 10 else f"{seconds:.0f} s"
+
+
 def capped(texts: Sequence[str], most: int, lead: str = "") -> list[str]:
     """The first `most`, and then how many more there are."""
     return [*texts[:most], *([f"{lead}and {len(texts) - most:,} more"] if len(texts) > most else [])]

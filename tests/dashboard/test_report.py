@@ -1,3 +1,5 @@
+import platform
+
 from markdown_it import MarkdownIt
 
 from tests.pipelines import run, suite
@@ -51,3 +53,23 @@ def test_it_says_which_run_it_is_about_and_never_shows_an_older_one_for_a_broken
     box.reprieve("ingest", box.write("../r.xml", report(case("test_x", "KeyError: 1"))), "--time=2020-01-01")
     assert summary().startswith("## The run: failed")
     assert "0 failed" not in summary("nope.xml")
+
+
+def test_it_judges_the_commit_and_not_only_its_last_run(box):
+    def verdict_after(python, body):
+        box.write("test_a.py", f"def test_a(): {body}")
+        box.pytest("--reprieve-journal=../run.jsonl")
+        journal = box.folder.parent / "run.jsonl"
+        journal.write_text(journal.read_text().replace(platform.python_version(), python))
+        box.reprieve("ingest", journal, "--commit=c1", "--branch=main")
+        return box.reprieve("report", "--format=markdown").out.partition("\n")[0].rpartition(" ")[2]
+
+    assert verdict_after("3.13.0", "assert 0") == "failed"
+    assert verdict_after("3.10.0", "pass") == "failed"
+    assert verdict_after("3.13.0", "pass") == "passed"
+
+
+def test_a_full_disk_leaves_the_old_file(box):
+    old = box.write("r.html", "<!doctype html>old")
+    box.reprieve_on_a_full_disk("report", "-o", old).assert_refused("r.html")
+    assert [path.read_text() for path in box.folder.iterdir()] == ["<!doctype html>old"]

@@ -15,3 +15,12 @@ def test_a_test_list_keeps_its_order_even_when_the_waivers_are_in_conflict(box):
     box.reprieve("fmt").assert_refused("waives.txt:2", "conflict")
     assert box.lines()[0] == "b.py SKIP"
     assert box.lines("qa.txt") == ["b.py TIMEOUT (5)", "", "a.py"]
+
+
+def test_a_full_disk_changes_nothing_and_claims_nothing(box):
+    box.waive("a.py SKIP")
+    box.reprieve("waive", "c.py", "--bug=B-1")  # so that only the list is left to write
+    box.waive("b.py SKIP", "a.py SKIP")
+    run = box.reprieve_on_a_full_disk("fmt")
+    run.assert_refused("waives.txt")
+    assert (run.out, box.lines()) == ("", ["b.py SKIP", "a.py SKIP"])

@@ -146,8 +146,20 @@ def test_someone_elses_unreadable_line_is_kept_and_reported(box):
     assert "waives.txt:1" in run.err
 
 
-@pytest.mark.parametrize("args", [["-rfE"], ["-q", "--tb=no", "--color=yes"], ["--collect-only", "-q"]], ids=" ".join)
-def test_from_takes_all_that_pytest_printed(box, args):
+LOGS = {  # pytest's flags, and what stands before each line
+    "a summary": (["-rfE"], ""),
+    "colour": (["-q", "--tb=no", "--color=yes"], ""),
+    "a collection": (["--collect-only", "-q"], ""),
+    "no summary of failures": (["-v", "-rs"], ""),
+    "GitHub's times": ([], "2026-03-02T14:30:00.1234567Z "),
+    "GitLab's times": ([], "2026-03-02T14:30:00.123456Z 01O "),
+    "a container's name": (["-q"], "app-1  | "),
+    "Jenkins's times": (["-v", "-rs"], "[2026-03-02T14:30:00.123Z] "),
+}
+
+
+@pytest.mark.parametrize(("args", "stamp"), LOGS.values(), ids=LOGS)
+def test_from_takes_all_that_pytest_printed(box, args, stamp):
     source = """
         import logging, warnings, pytest
         warnings.warn("noise")
@@ -158,9 +170,17 @@ def test_from_takes_all_that_pytest_printed(box, args):
             assert [1] == [2]
     """
     box.write("test_a.py", source)
-    box.write("out.txt", box.pytest(*args).out)
+    box.write("out.txt", "".join(stamp + line for line in box.pytest(*args).out.splitlines(keepends=True)))
     assert box.reprieve("waive", "--from", "out.txt", "--bug", "B-1").code == 0
     assert waived() == ["test_a.py::test_p[a] - b]", "test_a.py::test_p[c - d]"]
+
+
+def test_from_takes_deselect_lines_and_refuses_a_log_that_hides_its_failures(box):
+    box.write("ids.txt", '--deselect a.py::x \\\n  --deselect="a.py::y[1 2]"')
+    box.reprieve("waive", "--from", "ids.txt", "--bug", "B-1")
+    assert waived() == ["a.py::x", "a.py::y[1 2]"]
+    box.write("out.txt", "=== test session starts ===\na.py::x FAILED [50%]\n=== 2 failed, 1 passed in 0.1s ===")
+    box.reprieve("waive", "--from", "out.txt", "--bug", "B-1").assert_refused("does not name them", "-rfE")
 
 
 def test_last_failed_finds_a_sub_projects_run(box):

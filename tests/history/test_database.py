@@ -44,6 +44,7 @@ def test_rows_stored_in_each_format_open_whole(box, database, rows):
     assert counts(box) == {"H100": {"passed": 41, "failed": 1, "skipped": 0, "flaky": 0}}
     (group,) = box.reprieve("triage", "--json").json["groups"]
     assert group["summary"] == "ValueError: stored long ago"
+    assert group["output"] == ("what it printed" if rows.stem >= "rows_0007" else "")
     assert group["relapses"][0]["bug"] == "BUG-1"
     assert box.reprieve("ingest", box.write("r.xml", report(case("test_x"))), "--json").json["run"] == 2
 
@@ -146,11 +147,11 @@ def test_eight_parallel_ingests_into_a_new_history_lose_nothing(box, database):
     assert query(database, "SELECT count(*) FROM tests") == [(400,)]
 
 
-def ingest_with(box, sabotage):
+def ingest_with(box, sabotage, *others):
     box.reprieve("ingest", box.write("first.xml", report(case("test_0"))))
     box.write("r.xml", report(*(case(f"test_{n}", f"ValueError: {n}", text=f"{n} " * 100) for n in range(2000))))
     program = f"import os, resource, sqlalchemy as sa\n{sabotage}\nfrom reprieve.cli.main import main\nmain()"
-    return box.run(sys.executable, "-c", program, "ingest", "r.xml")
+    return box.run(sys.executable, "-c", program, "ingest", *others, "r.xml")
 
 
 def assert_wholly_out_and_then_wholly_in(box, database):
@@ -166,8 +167,31 @@ def test_a_kill_leaves_a_report_wholly_out(box, database):
     assert_wholly_out_and_then_wholly_in(box, database)
 
 
+KILL_AT_THE_SECOND_REPORT = """
+from reprieve.ingest import DirectIntake
+add = DirectIntake.add
+DirectIntake.add = lambda self, path: os.kill(os.getpid(), 9) if path.name == "r.xml" else add(self, path)
+"""
+FULL_DISK = "resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000))"
+
+
+@pytest.mark.parametrize("sabotage", [KILL_AT_THE_SECOND_REPORT, FULL_DISK], ids=["a kill", "a full disk"])
+def test_a_run_whose_ingest_was_cut_short_is_not_green(box, sabotage):
+    box.write("green.xml", report(case("test_green")))
+    assert ingest_with(box, sabotage, "green.xml").code
+    run = box.reprieve("triage")
+    assert (run.code, "incomplete: " in run.out, "1 passed" in run.out) == (1, True, True)
+
+
+def test_a_database_in_sql_ascii_is_usable(box, postgres, monkeypatch):
+    query(f"{postgres}/postgres", "CREATE DATABASE ascii ENCODING 'SQL_ASCII' LOCALE 'C' TEMPLATE template0")
+    monkeypatch.setenv("REPRIEVE_DATABASE", f"{postgres}/ascii")
+    assert box.reprieve("ingest", box.write("r.xml", report(case("test_x", "KeyError: größe")))).code == 0
+    assert "KeyError: größe" in box.reprieve("triage").out
+
+
 def test_a_full_disk_leaves_a_report_wholly_out(box):
-    ingest_with(box, "resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000))").assert_refused("cannot be used")
+    ingest_with(box, FULL_DISK).assert_refused("cannot be used")
     assert_wholly_out_and_then_wholly_in(box, box.folder / ".reprieve/history.db")
 
 

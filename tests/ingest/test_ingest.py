@@ -9,8 +9,6 @@ from tests.reports import case, report
 
 KEYS = ("passed", "failed", "skipped", "flaky")
 ILL_FORMED = {"corrupt-xml.xml", "non-junit.xml", "TEST-test.CorruptTest.xml", "expected.xml", "expectedRetries.xml"}
-# That project counts elements. We count tests, and these files give several elements one name.
-FEWER_PASSES = {"mocha/latex-utensils.xml": 8}
 
 
 def counts(found):
@@ -41,7 +39,7 @@ def test_every_well_formed_real_report_loads_with_the_expected_counts(box, datab
         if name not in ILL_FORMED:
             count = theirs["case_results"].get
             expected = {
-                "passed": count("success", 0) - FEWER_PASSES.get(name, 0),
+                "passed": count("success", 0),
                 "failed": count("failure", 0) + count("error", 0),
                 "skipped": count("skipped", 0) + count("disabled", 0),
                 "flaky": 0,
@@ -134,23 +132,32 @@ def test_a_crash_is_never_hidden_by_an_older_green_xml(box):
     assert "pytest died; 1 of its 3 tests never ran" in run.out
 
 
-@pytest.mark.parametrize(
-    ("variables", "origin"),
-    [
-        ({"GITHUB_SHA": "abc", "GITHUB_HEAD_REF": "", "GITHUB_REF_NAME": "main"}, ("abc", "main")),
-        ({"GITHUB_SHA": "abc", "GITHUB_HEAD_REF": "main", "GITHUB_REF_NAME": "7/merge"}, ("abc", "pull-request/main")),
-        ({"CI_COMMIT_SHA": "abc", "CI_COMMIT_REF_NAME": "topic"}, ("abc", "topic")),
-        ({"GIT_COMMIT": "abc", "GIT_BRANCH": "origin/release/1"}, ("abc", "release/1")),
-        ({}, None),
-    ],
-)
-def test_commit_and_branch_come_from_flags_then_ci_then_git(box, monkeypatch, variables, origin):
+def test_commit_and_branch_come_from_flags_and_then_git(box):
     head = box.commit()
-    for name, value in variables.items():
-        monkeypatch.setenv(name, value)
-    for flags, expected in (([], origin or (head, "main")), (["--commit=f1", "--branch=b"], ("f1", "b"))):
+    for flags, expected in (([], (head, "main")), (["--commit=f1", "--branch=b"], ("f1", "b"))):
         ingest(box, box.write("r.xml", report(case("test_x"))), *flags)
         assert [(one.commit_sha, one.branch) for one in stored(box)[0]] == [expected]
+
+
+def suites(*cases, name):
+    return "<testsuites>" + "".join(f'<testsuite name="{name}">{one}</testsuite>' for one in cases) + "</testsuites>"
+
+
+RED, GREEN = case("test_x", "KeyError: 1"), case("test_x")
+NAMESAKES = {
+    "two Pythons, merged": suites(RED, GREEN, name="pytest"),
+    "two browsers": suites(RED, GREEN, name="login.spec"),
+    "two files": suites(
+        RED.replace("time=", "file='a.js' time=") + GREEN.replace("time=", "file='b.js' time="), name="x"
+    ),
+    "two tests with one title": suites((RED + GREEN).replace("test_x", "shows a total"), name="jest"),
+}
+
+
+@pytest.mark.parametrize("form", NAMESAKES)
+def test_a_pass_elsewhere_in_the_file_is_no_retry(box, database, form):
+    assert ingest(box, box.write("r.xml", NAMESAKES[form])) == {"passed": 1, "failed": 1}
+    assert box.reprieve("triage").code == 1
 
 
 MESSAGE = "ValueError: größe"

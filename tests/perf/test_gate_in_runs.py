@@ -10,6 +10,8 @@ from tests.sandbox import assert_fields
 from tests.test_example import EXAMPLE
 from tests.trials import TWO_RUNS
 
+pytestmark = pytest.mark.slow
+
 SOURCE = """
     import pathlib
 

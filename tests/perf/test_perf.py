@@ -126,6 +126,14 @@ def test_a_metric_that_main_drops_or_changes_stays_reported_until_that_is_accept
     assert perf(box, **values) == ((3, []) if speed is None else (0, ["ok"]))
 
 
+def test_another_failure_on_main_excuses_no_missing_metric(box):
+    store(box, *QUIET, memory=10)
+    box.reprieve("accept", TEST, "memory", "--retire", "--reason=gone")
+    store(box, 50)
+    (box.folder / "baselines.yml").unlink()
+    assert perf(box, "--only-new", speed=100).code == 1
+
+
 def test_a_waiver_for_one_metric_excuses_no_other(box):
     box.write("t/test_a.py", "def test_speed(): pass")
     box.write("reprieve.toml", "triage.action = 'XFAIL'\nperf.min-changes = {'p9*' = 0.2}")

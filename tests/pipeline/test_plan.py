@@ -2,6 +2,7 @@ import json
 import re
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -291,6 +292,9 @@ def test_maintenance_follows_the_targets_tip_and_ends_on_its_date(upstream):
         ("stages.yml", "stages:\n  A-1: {tests: []}", "stages.yml:2: tests is empty"),
         ("stages.yml", "stages:\n  A-1: {}\n  A: {shards: 2}", "stages.yml:3: the stage A-1 is also at stages.yml:2"),
         ("stages.yml", "stages:\n  A: {shards: 99999}", "limit of 10,000"),
+        ("stages.yml", "stages:\n  A: {shards: 100000000}", "limit of 10,000"),
+        ("stages.yml", b"stages:\n  A: {}\n  B: {} # \x01", "stages.yml:3: not valid YAML"),
+        ("stages.yml", b"stages:\n  A: {}\n  B: {} # \xff", "stages.yml:3: not valid YAML"),
         ("stages.yml", "stages:\n  'A; touch x': {}", "stages.yml:2: 'A; touch x' is not a stage name"),
         ("stages.yml", "stages:\n  A-1: {list: l1}", "stages.yml:2: the stage A-1: no test list is called 'l1'"),
         ("stages.yml", "stages:\n  A-3_GPUs-2_Nodes: {}", "cannot be shared evenly"),
@@ -313,3 +317,11 @@ def test_an_error_names_its_file_and_place(box, name, text, words):
     box.write(name, text)
     box.reprieve("plan").assert_refused(words)
     assert box.reprieve("check").code == 1
+
+
+def test_a_plan_with_no_history_does_not_load_the_database_library(box):
+    box.write("test_a.py", "def test_a(): pass")
+    run = box.run(sys.executable, "-X", "importtime", "-m", "reprieve", "plan")
+    assert run.code == 0
+    assert "reprieve.pipeline.plan" in run.err
+    assert "sqlalchemy" not in run.err

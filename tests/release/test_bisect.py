@@ -2,6 +2,8 @@ import pytest
 
 from tests.trials import TWO_RUNS
 
+pytestmark = pytest.mark.slow
+
 TEST = "test_a.py::test_x"
 
 

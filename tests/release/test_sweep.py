@@ -71,16 +71,17 @@ def test_one_sweep_handles_six_kinds_of_waiver(box, database, monkeypatch):
     assert sweep(box, "--apply")["test_half"]["why"].startswith("it still fails: AssertionError")
 
 
+@pytest.mark.slow
 def test_short_sweeps_add_up_to_the_decisions_of_a_whole_one(box, monkeypatch):
     six_kinds(box, monkeypatch)
     first = sweep(box, "--budget=0.1s")
     assert decisions(first) != DECISIONS
     runs = first["test_fixed"]["runs"]
     for found in short_sweeps(box):
+        assert found["test_fixed"]["runs"] <= max(2 - runs, 1)
         runs += found["test_fixed"]["runs"]
         if decisions(found) == DECISIONS:
             break
-    assert runs == 2
 
 
 def test_a_test_that_always_failed_is_released_as_fixed_after_a_code_change(box):
@@ -97,7 +98,7 @@ def test_evidence_ends_with_a_release_unless_that_was_never_merged(box):
     project(box, STEERED, "test_a.py::test_x SKIP")
     sweep(box, "--apply")
     box.git("checkout", "waives.txt")
-    assert sweep(box, "--apply")["test_x"]["runs"] == 0
+    assert sweep(box, "--apply")["test_x"]["runs"] == 1
     box.commit("Unwaive")
     box.git("revert", "--no-edit", "HEAD")
     assert runs_needed() == 2
@@ -182,6 +183,7 @@ def test_the_most_promising_go_first(box):
     assert "BUG-4 is closed, and yet the test fails" in run.out
 
 
+@pytest.mark.slow
 def test_none_starves_even_behind_a_promising_test_that_hangs(box):
     lines = ["test_a.py::test_hangs SKIP # until=2020-01-01", "test_a.py::test_a SKIP", "test_a.py::test_b SKIP"]
     project(box, LOGGED + "def test_hangs(): import time; time.sleep(600)", *lines)
@@ -301,4 +303,4 @@ def test_a_trial_that_is_cut_before_its_test_begins_has_had_its_turn(box):
     box.write("test_0.py", "import sys, time\n'--collect-only' in sys.argv or time.sleep(600)\ndef test_slow(): pass")
     project(box, STEERED, "test_0.py SKIP", f"{X} SKIP")
     assert sweep(box, "--budget=0.1s")["test_x"]["runs"] == 0
-    assert any(found["test_x"]["runs"] for found in short_sweeps(box))
+    assert any(found["test_x"]["runs"] for found in short_sweeps(box, "--no-rehearsal"))

@@ -2,6 +2,7 @@ import signal
 
 import pytest
 
+from tests.pipelines import suite
 from tests.sandbox import assert_fields, is_running, wait_for
 from tests.trials import STEERED, TWO_RUNS, TWO_RUNS_BY_FLAGS, X, project, store_trials, verdicts, verify
 
@@ -114,6 +115,7 @@ def test_a_polluted_test_is_told_from_a_broken_one(box):
     assert "FAILED test_a.py::test_victim" in repeated.out
 
 
+@pytest.mark.slow
 def test_a_tests_death_costs_the_others_no_verdict(box):
     source = """
         import ctypes, os, time, pytest
@@ -135,7 +137,7 @@ def test_a_tests_death_costs_the_others_no_verdict(box):
         "test_poisons": "illegal memory access",
     }
     box.write("test_a.py", source)
-    _, tests = verify(box, "test_a.py", "--timeout=2s")
+    _, tests = verify(box, "test_a.py", "--timeout=2s", "--no-rehearsal")
     assert verdicts(tests) == {"test_first": "healthy", "test_last": "healthy"} | dict.fromkeys(errors, "failing")
     for name, error in errors.items():
         assert error in tests[name]["failure"]["error"]
@@ -219,6 +221,10 @@ def test_an_installed_suite_is_found_through_pytests_arguments(box, monkeypatch)
     monkeypatch.setenv("PYTHONPATH", str(box.folder.parent / "site"))
     box.write("pytest.ini", "")
     box.waive("test_a.py::test_1 SKIP")
+    found = verify(box, "test_a.py::test_1", "--pytest-args=--pyargs lib", "--apply")[1]["test_1"]
+    assert (found["runs"], found["failures"]) == (2, 0)
+    assert "did not run in the rehearsal" in found["doubt"]
+    box.write("../site/lib/test_other.py", "")
     verify(box, "test_a.py::test_1", "--pytest-args=--pyargs lib", "--apply")
     assert box.lines() == []
 
@@ -245,6 +251,18 @@ def test_an_interruption_leaves_no_process_and_no_edit(box, number):
     assert "interrupted" in err
     assert "1 inconclusive" in out
     wait_for(lambda: not any(is_running(int(pid)) for pid in box.lines("pids")[0].split()), seconds=10)
+
+
+@pytest.mark.parametrize("passes", [0, 2], ids=["in a trial", "in the rehearsal"])
+def test_nothing_outlives_a_killed_command(box, passes):
+    suite(box, None, TWO_RUNS, x=f"len(open('../ran').readlines()) > {passes} and hang()")
+    box.waive("test_a.py SKIP")
+    process = box.start("reprieve", "verify", "test_a.py", "--jobs=1")
+    pids = box.folder.parent / "pids"
+    wait_for(lambda: pids.exists() and pids.read_text())
+    process.kill()
+    process.communicate()
+    wait_for(lambda: not any(is_running(int(pid)) for pid in pids.read_text().split()[:2]), seconds=20)
 
 
 @pytest.mark.parametrize(

@@ -81,6 +81,22 @@ def test_a_bare_assert_is_known_by_its_place_and_a_wrapper_by_its_cause():
     )
 
 
+OF_THE_MACHINE = [
+    "Error 803: system has unsupported display driver / cuda driver combination",
+    "Error 804: forward compatibility was attempted on non supported HW",
+    "Error 805: MPS client failed to connect to the MPS control daemon or the MPS server",
+    "CUDA error: cudaErrorMpsRpcFailure",
+    "CUDA error: MPS server is not ready to accept new MPS client requests",
+    "CUDA_ERROR_MPS_MAX_CLIENTS_REACHED",
+    "CUDA_ERROR_MPS_MAX_CONNECTIONS_REACHED",
+    "The NVIDIA driver on your system is too old (found version 11040).",
+    "No HIP GPUs are available",
+    "Failed to initialize NVML: Driver/library version mismatch",
+    "Unable to initialize backend 'cuda': FAILED_PRECONDITION: No visible GPU devices.",
+    "NVRM: Xid (PCI:0000:3b:00): 79",
+]
+
+
 @pytest.mark.parametrize(
     ("message", "kind", "poisons"),
     [
@@ -94,6 +110,17 @@ def test_a_bare_assert_is_known_by_its_place_and_a_wrapper_by_its_cause():
         ("RuntimeError: CUDA error: invalid device ordinal", "gpu_fault", False),
         ("RuntimeError: CUDA error: uncorrectable ECC error encountered", "infrastructure", True),
         ("OSError: [Errno 28] No space left on device", "infrastructure", False),
+        # CUDA's errors 721, 226, 810 and 911, in the driver's own words.
+        ("RuntimeError: CUDA error: tensor memory not completely freed", "gpu_fault", True),
+        (
+            "RuntimeError: CUDA error: Invalid access of peer GPU memory over nvlink or a hardware error",
+            "gpu_fault",
+            True,
+        ),
+        ("RuntimeError: CUDA error: the MPS client has been terminated by the server", "gpu_fault", True),
+        ("CUDADriverError: CUDA_ERROR_EXTERNAL_DEVICE", "gpu_fault", True),
+        *((f"RuntimeError: {text}", "infrastructure", False) for text in OF_THE_MACHINE),
+        ("KeyError: 'xid'", "other", False),
         ("Failed: Timeout >60.0s", "timeout", False),
         ("subprocess.TimeoutExpired: Command 'x' timed out after 5 seconds", "timeout", False),
         ("failed on setup with \"worker 'gw0' crashed while running 't.py::a'\"", "crash", False),

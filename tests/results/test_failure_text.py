@@ -27,6 +27,14 @@ from reprieve.results.failure_text import mask
         "github_pat_SECRET1234abcdefghijklmnop",
         "glpat-SECRET1234abcdefghijklmnop",
         "apikey=SECRET1234",
+        "SPLUNK_TOKEN=SECRET1234x",
+        "DOCKER_IMAGE_TOKEN=SECRET1234x",
+        "Namespace(api_key=['a', 'SECRET1234'])",
+        "serve --hf-token SECRET1234x",
+        r"{\"password\": \"SECRET1234\"}",
+        "Cookie: a=1; session=SECRET1234",
+        "docker login -u me -p SECRET1234",
+        "SECRET1234+cut/off\nAB==\n-----END RSA PRIVATE KEY-----",
         "x-api-key: SECRET1234",
         "https://h/x?sig=SECRET1234",
         "-----BEGIN RSA PRIVATE KEY-----\nSECRET1234\n-----END RSA PRIVATE KEY-----",
@@ -37,7 +45,8 @@ def test_secrets_are_masked(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["max_tokens=128", "eos_token='</s>'", "token = tokenizer.encode(x)", "http://h:80/a@b"]
+    "text",
+    ["max_tokens=128", "eos_token='</s>'", "token = tokenizer.encode(x)", "http://h:80/a@b", "pad_token=endoftext"],
 )
 def test_a_models_tokens_are_no_secrets(text):
     assert mask(text) == text

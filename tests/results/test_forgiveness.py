@@ -3,6 +3,7 @@
 import pytest
 
 from reprieve.results.forgiveness import forgives
+from reprieve.results.metrics import missing_line
 from reprieve.results.outcomes import Failure
 from reprieve.waivers.grammar import parse_line
 from reprieve.waivers.protection import line_giving, protection
@@ -20,6 +21,12 @@ CASES = {
     "a match across the type and the message": ('t XFAIL # match="RuntimeError: pool"', POOL, True),
     "a match in another case": ('t XFAIL # match="Pool"', POOL, False),
     "another error": ('t XFAIL # match="pool exhausted"', Failure("KeyError", "1"), False),
+    "a match with spaces around its sign": ('t XFAIL # match = "other"', POOL, False),
+    "a match with a colon": ('t XFAIL # match: "other"', POOL, False),
+    "a match that sticks to another field": ('t XFAIL # owner=a,match="other"', POOL, False),
+    "a match in brackets": ('t XFAIL # (match="other")', POOL, False),
+    "the word in another field's value": ('t XFAIL # note="no match=other"', POOL, True),
+    "such a match, for its own error": ('t XFAIL # match: "pool"', POOL, True),
     "a match only in the traceback": ('t XFAIL # match="pool"', Failure("KeyError", "1", "pool.py:3"), False),
     "a match that has lost the colours": ('t XFAIL # match="a b"', Failure("E", "a \x1b[31mb\x1b[0m"), True),
     "a timeout": ("t XFAIL", Failure("Failed", "Timeout >1s", timed_out=True), False),
@@ -28,6 +35,12 @@ CASES = {
     "a child's crash, which the test reports": ("t XFAIL", Failure("RuntimeError", "child got SIGSEGV"), True),
     "one of two metrics": ('t XFAIL # match="PerfRegression: speed regressed"', TWO_METRICS, False),
     "both metrics": ('t XFAIL # match="PerfRegression"', TWO_METRICS, True),
+    "a regression, beside a missing metric": (
+        't XFAIL # match="PerfRegression"',
+        Failure("PerfRegression", f"speed regressed by 9.0%: 91\n{missing_line('memory')}"),
+        False,
+    ),
+    "a match that the history has masked": ('t XFAIL # match="token=abcdefgh"', Failure("E", "bad token=***"), True),
 }
 
 

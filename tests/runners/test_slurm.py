@@ -62,10 +62,21 @@ def test_ctrl_c_leaves_no_job_running_or_waiting(box, cluster):
     assert record(box) == {"H100": {"passed": 1, "failed": 0, "skipped": 0, "flaky": 0}}
 
 
+def test_a_killed_verify_leaves_no_job_running_or_waiting(box, cluster):
+    suite(box, {"H100-1": {"tests": "a", "gpus": 4}}, SLURM, a="hang()")
+    process = box.start("reprieve", "verify", "test_a.py")
+    wait_for(lambda: has_hung(box) and "PENDING" in cluster.ask("squeue", "-h", "-o", "%T"))
+    process.kill()
+    process.communicate()
+    wait_for(lambda: cluster.ask("squeue", "-h") == [])
+    assert not any(is_running(int(pid)) for pid in box.lines("../pids")[0].split()[:2])
+
+
 def test_high_priority_goes_first(box, cluster):
     stages = {f"H100-{name}": {"gpus": 4, "command": f"echo {name} >> ../log"} for name in ("usual", "urgent")}
     suite(box, stages, SLURM)
     (blocker,) = cluster.ask("sbatch", "--parsable", "--gres=gpu:h100:4", "--wrap=sleep 600")
+    wait_for(lambda: cluster.ask("squeue", "-h", "-j", blocker, "-o", "%T") == ["RUNNING"])  # or it counts as pending
     processes = []
     for count, args in enumerate((["H100-usual"], ["H100-urgent", "--high-priority"]), 1):
         processes.append(box.start("reprieve", "run", "--stage-list", *args))
@@ -103,7 +114,7 @@ def test_verify_spreads_its_trials_over_the_nodes_of_its_platform_as_an_array(bo
     nodes, indices, gpus = map(set, zip(*map(str.split, box.lines("../log")), strict=True))
     assert found.json["tests"][0]["runs"] == 7
     assert nodes == {"b1", "b2"}
-    assert indices == set("0123456")
+    assert indices == {*"0123456", "None"}  # the last is the rehearsal
     assert gpus <= {"0,1", "2,3"}
     assert box.lines() == ["full:H100/test_a.py::test_a SKIP (B-1)"]
     box.reprieve("sweep", "--platform=H100", "--apply")

@@ -4,7 +4,7 @@ import pytest
 
 from reprieve.history.schema import EXPECTED, FLAKY, SKIPPED
 from reprieve.results.kinds import Kinds
-from reprieve.triage.groups import group_errors
+from reprieve.triage.groups import Causes, group_errors
 from tests.stored import failed_attempt, stored_report
 
 BOOM, OTHER, WRONG = "ValueError: the pool is empty", "KeyError: 'k'", "AssertionError: expected accuracy of 74"
@@ -18,7 +18,7 @@ def error(test, text, **fields):
 def groups_of(*errors):
     report = stored_report(passed=100)
     attempts = [failed_attempt(report, position=position, **one) for position, one in enumerate(errors)]
-    return group_errors({report: attempts}, Kinds(), find_outages=True)
+    return group_errors({report: attempts}, Causes(Kinds()), lambda _: False, find_outages=True)
 
 
 # Each group's tests, and after a + its victims.
@@ -79,5 +79,5 @@ OUTAGES = {
 
 @pytest.mark.parametrize(("reports", "expected"), OUTAGES.values(), ids=OUTAGES)
 def test_whether_the_machine_is_to_blame(reports, expected):
-    groups = group_errors(reports, Kinds(), find_outages=True)
+    groups = group_errors(reports, Causes(Kinds()), lambda _: False, find_outages=True)
     assert {group.kind == "infrastructure" for group in groups} == {expected}

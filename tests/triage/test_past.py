@@ -1,12 +1,11 @@
 """Is this failure new, flaky, or already failing on the main branch?"""
 
-from types import SimpleNamespace
-
 import pytest
 
 from reprieve.history.main_branch import MainBranch
 from reprieve.history.schema import FAILED, FLAKY, PASSED, SKIPPED
 from reprieve.results.kinds import Kinds
+from reprieve.triage.groups import Causes
 from reprieve.triage.past import FailureHistory
 from tests.stored import failed_attempt, stored_report, stored_result
 
@@ -39,7 +38,7 @@ def history_of(letters, folder):
         stored_result(**{"time": number, "commit_sha": f"c{number}", "platform": "H100"} | LETTERS[letter])
         for number, letter in enumerate(letters)
     ]
-    return FailureHistory([SimpleNamespace(recent=lambda test: rows)], [], Kinds(), MainBranch(("main",)), folder)
+    return FailureHistory([(TEST, row) for row in rows], [], Causes(Kinds()), MainBranch(("main",)), folder)
 
 
 # The past, and then the status with the last good and the first bad commit.

@@ -58,7 +58,7 @@ def test_applied_waivers_make_a_real_run_green_and_the_command_repeats_the_failu
     )
     assert box.reprieve("triage", "r.out", "--apply", "--bug=BUG-1", "--bug=1=BUG-2").code == 0
     assert [(one.test, one.action, one.reason, one.owner, one.match) for one in read_waivers("waives.txt")] == [
-        ("t/deep/test_b.py", "XFAIL", "BUG-1", "@all", "ModuleNotFoundError: No module named 'not_installed"),
+        ("t/deep/test_b.py", "XFAIL", "BUG-1", "@all", "ModuleNotFoundError: No module named 'not_installed'"),
         ("t/test_a.py::test_bare", "XFAIL", "BUG-1", "@kernels", "AssertionError: assert"),
         ("t/test_a.py::test_hangs", "SKIP", "BUG-1", "@kernels", "Failed: Timeout"),
         ("t/test_a.py::test_oom[a b]", "XFAIL", "BUG-2", "@kernels", "MemoryError: cannot allocate"),

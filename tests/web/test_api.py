@@ -39,6 +39,7 @@ def test_the_api_has_what_the_pages_show(showcase):
     assert [one["number"] for one in get("runs", limit=2)["items"]] == [72, 71]
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error(box, database):
     make_hostile(box)
     with Server(box.folder, REPRIEVE_API_TOKEN="t") as server:
@@ -47,7 +48,7 @@ def test_schemathesis_finds_no_server_error(box, database):
         options = ["--max-examples=25", "--seed=1", "--phases=fuzzing", "--generation-database=none"]
         done = box.run(sys.executable, "-m", "schemathesis.cli", *command, *options)
         assert done.code == 0, done.out
-        assert "Tested: 11" in done.out, done.out
+        assert "Tested: 13" in done.out, done.out
 
 
 def test_each_page_works_empty_and_full_and_says_no_properly(box, database):

@@ -1,1 +1,1 @@
-"""A miniature model server, with three bugs left in."""
+"""A miniature model server, with four bugs left in."""

@@ -16,6 +16,7 @@ from reprieve.waivers.bugs import Bugs
 from reprieve.waivers.dialects import dialect_of
 from reprieve.waivers.document import Document
 from reprieve.waivers.entry import Entry
+from reprieve.waivers.fields import misspelt_fields
 from reprieve.waivers.formatting import sorted_numbers, tidied
 
 _OTHER_WORDS = {"windows": "win32", "win64": "win32", "macos": "darwin", "mac": "darwin", "osx": "darwin"}
@@ -62,6 +63,9 @@ def _faults(entry: Entry, bugs: Bugs, today: date) -> Iterator[tuple[str, str]]:
         yield "leftover-marker", f"{marker} belongs in a test list, not in a waiver; remove it"
     if entry.ignored_text:
         yield "ignored-text", f"{excerpt(entry.ignored_text)} after the reason is ignored; is a newline or a # missing?"
+    for typed, field in misspelt_fields(entry.comment):
+        effect = "; as it is, the line forgives any failure" if field == "match" and not entry.match else ""
+        yield "misspelt-field", f"{excerpt(typed)} is no field; write {field}=VALUE, with no space{effect}"
     if entry.waives and not entry.permanent and not bugs.of(entry):
         yield "no-bug", "it names no bug, so nobody will hear of the fix; put a link in its reason"
     if entry.waives and entry.until and entry.is_overdue(today):

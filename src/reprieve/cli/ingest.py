@@ -10,6 +10,7 @@ from reprieve.errors import ReprieveError, place
 from reprieve.history.storing import Origin
 from reprieve.ingest import DirectIntake, Intake, ingest
 from reprieve.ingest.upload import RemoteIntake
+from reprieve.machine.ci import is_in_ci
 from reprieve.project import Project
 from reprieve.text import counted
 
@@ -34,6 +35,10 @@ def command(
 
     project = Project.find()
     source = origin.read_origin(project, commit, branch, stage, platform, exit_code, time)
+    if source.is_dirty and is_in_ci():
+        output.warn(
+            ["the job has changed tracked files, so these results are not its commit's; --commit overrules this"]
+        )
     with _intake(project, source, server) as intake:
         result = ingest(intake, files)
     output.warn(f"{place(path)} is incomplete: {one.problem}" for path, one in result.taken.items() if one.problem)

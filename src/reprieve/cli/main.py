@@ -15,7 +15,7 @@ from reprieve.errors import ReprieveError
 
 # In the order of the help. Each is the function `command`, or `NAME_command`, in the module of its name.
 COMMANDS = (
-    *("init", "list", "why", "waive", "unwaive", "verify", "sweep", "evidence", "bisect"),
+    *("init", "list", "why", "waive", "unwaive", "verify", "sweep", "reproduce", "evidence", "bisect"),
     *("check", "fmt", "diff", "merge", "effective", "review", "sign-off"),
     *("ingest", "triage", "perf", "metrics", "accept", "stages", "plan", "run", "report", "serve", "prune"),
 )

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from reprieve.config import Config, values
+from reprieve.config.settings import VerifySettings
 from reprieve.errors import ReprieveError
 from reprieve.files import MAX_FILE_BYTES, TextFile
 from reprieve.project import Project
@@ -33,7 +34,11 @@ Confidence = Annotated[float | None, typer.Option(help="How sure to be of that. 
 Jobs = Annotated[int | None, typer.Option("--jobs", "-j", min=1, max=1024, help="Jobs at a time.")]
 Runner = Annotated[str | None, typer.Option(metavar="local|slurm", help="Where to run. Default: the settings'.")]
 Timeout = Annotated[
-    str | None, typer.Option(metavar="TIME", help="Limit for each trial of a test, as 90s or 30m. Default: 1h.")
+    str | None,
+    typer.Option(metavar="TIME", help="Limit for each trial of a test, as 90s or 30m. Default: the settings'."),
+]
+NoRehearsal = Annotated[
+    bool, typer.Option("--no-rehearsal", help="Do not try the edit in the freed tests' stages or suite.")
 ]
 Seed = Annotated[int | None, typer.Option(help="Choose hash seeds and orders from this number.")]
 PytestArgs = Annotated[str | None, typer.Option(metavar="ARGS", help="More arguments for pytest.")]
@@ -54,8 +59,8 @@ def _read(flag: str, reader: Callable[[object], T], typed: str) -> T:
         raise ReprieveError(f"{flag} {error}, not {excerpt(typed)}") from None
 
 
-def duration(flag: str, typed: str | None, default: float) -> float:
-    return default if typed is None else _read(flag, values.duration, typed)
+def budget(typed: str | None, config: Config) -> values.Budget:
+    return config.sweep.budget if typed is None else _read("--budget", values.budget, typed)
 
 
 def for_trials(config: Config, timeout: str | None, pytest_args: str | None) -> Config:
@@ -63,7 +68,7 @@ def for_trials(config: Config, timeout: str | None, pytest_args: str | None) -> 
         arguments = config.pytest_args + values.arguments(pytest_args or "")
     except ValueError as error:
         raise ReprieveError(f"--pytest-args {error}") from None
-    verify = config.verify._replace(timeout=duration("--timeout", timeout, config.verify.timeout))
+    verify = config.verify if timeout is None else VerifySettings(_read("--timeout", values.duration, timeout))
     return config._replace(verify=verify, pytest_args=arguments)
 
 

@@ -15,8 +15,8 @@ from reprieve.machine import PLATFORM_VARIABLE
 from reprieve.project import Project
 from reprieve.text import excerpt, read_time
 
-Commit = Annotated[str | None, typer.Option(metavar="SHA", help="Default: the CI system's, else git's.")]
-Branch = Annotated[str | None, typer.Option(help="Default: the CI system's, else git's.")]
+Commit = Annotated[str | None, typer.Option(metavar="SHA", help="Default: the checkout's, else the CI system's.")]
+Branch = Annotated[str | None, typer.Option(help="Default: the checkout's, else the CI system's.")]
 Stage = Annotated[str | None, typer.Option(help="The stage; up to its first hyphen, also the platform.")]
 Platform = Annotated[str | None, typer.Option(help="Where the tests ran.")]
 ExitCode = Annotated[int | None, typer.Option(help="pytest's exit code, which JUnit XML does not hold.")]

@@ -11,6 +11,8 @@ from reprieve.waivers.entry import Entry
 
 if TYPE_CHECKING:
     from reprieve.edits.pull_requests import ProposedEdit
+    from reprieve.history.reproductions import Reproduction
+    from reprieve.project import Project
     from reprieve.waivers.editing import Edit
 
 FINE, FINDINGS, BAD_INPUT, INCONCLUSIVE = range(4)
@@ -49,6 +51,14 @@ def show_edit(edit: "Edit") -> None:
 def entry_json(entry: Entry) -> dict[str, object]:
     fields = ("line", "test", "platform", "action", "reason", "owner", "since", "until", "match", "permanent")
     return {field: getattr(entry, field) for field in fields}
+
+
+def reproduction_json(found: "Reproduction", project: "Project") -> dict[str, object]:
+    fields = {name: getattr(found, name) for name in ("test", "kind", "summary", "tests", "needs", "platform")}
+    return fields | {
+        "commit": found.commit_sha,
+        "command": project.command_for(found.tests, found.launch, found.hash_seed),
+    }
 
 
 def edit_json(edit: "Edit") -> dict[str, object]:

@@ -10,7 +10,7 @@ import typer
 
 from reprieve.cli import options, output
 from reprieve.files import replace_file
-from reprieve.ingest.origin import build_number as from_ci
+from reprieve.machine.ci import build_number as from_ci
 from reprieve.pipeline.plan import Plan, PlanRequest, make_plan
 from reprieve.pipeline.plan.document import as_json as plan_json
 from reprieve.pipeline.plan.document import as_matrix

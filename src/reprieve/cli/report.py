@@ -8,6 +8,7 @@ import typer
 from reprieve.cli import options, origin, output
 from reprieve.dashboard.pages.report import make_report
 from reprieve.errors import ReprieveError, place
+from reprieve.files import replace_file
 from reprieve.project import Project
 
 _DEFAULT = "reprieve-report.html"
@@ -64,6 +65,9 @@ def _write(path: Path, data: bytes) -> None:
         raise ReprieveError("is no HTML or Markdown file, so it is not overwritten; name another", path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(data)
+        if path.exists() and not path.is_file():  # a pipe or a device
+            path.write_bytes(data)
+        else:
+            replace_file(path, data, is_in_project=False)
     except OSError as error:
         raise ReprieveError(f"cannot be written: {error.strerror}", path) from None

@@ -1,3 +1,4 @@
+import math
 from typing import Annotated
 
 import typer
@@ -5,19 +6,36 @@ import typer
 from reprieve.cli import options, output
 from reprieve.cli.options import Format
 from reprieve.cli.progress import progress, stoppable
+from reprieve.config import values
 from reprieve.edits.pull_requests import ProposedEdit, target_branch
+from reprieve.errors import ReprieveError
 from reprieve.ingest.origin import find_origin
 from reprieve.project import Project
+from reprieve.release.parole import PROBES
 from reprieve.release.sweep import Sweep, SweepRequest, sweep, wording
+from reprieve.release.sweep.estimate import CostEstimate, estimate
 from reprieve.release.sweep.wording import propose_releases
 from reprieve.release.trials.schedule import TrialOptions
 from reprieve.release.trials.site import open_site
+from reprieve.text import counted
 
-_COLOURS = {"release": "green", "narrow": "green", "changed": "red", "dead": "yellow"}
+_COLOURS = {
+    "release": "green",
+    "narrow": "green",
+    "parole": "green",
+    "relapse": "red",
+    "changed": "red",
+    "dead": "yellow",
+}
 
 
 def command(
-    budget: Annotated[str | None, typer.Option(metavar="TIME", help="As 90s or 2h. Default: 30m.")] = None,
+    budget: Annotated[str | None, typer.Option(metavar="TIME", help="As 90s, 2h or 8gpuh. Default: 30m.")] = None,
+    bug: Annotated[str | None, typer.Option(metavar="REF", help="Only the lines under this bug.")] = None,
+    only_estimate: Annotated[
+        bool, typer.Option("--estimate", help="Say what proof would cost, and run no test.")
+    ] = False,
+    no_rehearsal: options.NoRehearsal = False,
     platform: Annotated[str | None, typer.Option(help="The platform to probe on.")] = None,
     apply: Annotated[bool, typer.Option("--apply", help="Release, narrow, and remove dead lines.")] = False,
     relink: Annotated[bool, typer.Option("--relink", help="Also point lines at what their bugs duplicate.")] = False,
@@ -40,15 +58,22 @@ def command(
 
     project = Project.find(waives_file)
     project.config = options.with_runner(options.for_trials(project.config, timeout, pytest_args), runner)
-    seconds = options.duration("--budget", budget, project.config.sweep.budget)
-    request = SweepRequest(seconds, TrialOptions(seed=seed, diagnose=False), apply, relink)
-    rule, proposed = project.rule(max_rate, confidence), None
+    trials = TrialOptions(seed=seed, rehearse=not no_rehearsal, extra_arguments=values.arguments(pytest_args or ""))
+    request = SweepRequest(options.budget(budget, project.config), trials, apply, relink, bug)
+    rule, platform, proposed = project.rule(max_rate, confidence), options.optional_platform(platform), None
+    if only_estimate:
+        if apply or open_pr:
+            raise ReprieveError("--estimate runs no test, so it goes with neither --apply nor --open-pr")
+        with stoppable(), open_site(project, platform, jobs) as site:
+            return _show_estimate(estimate(project, site, rule, request), request, as_json or form is Format.JSON)
     with stoppable(), options.forge_if(open_pr, project) as forge:
         base = target_branch(project, find_origin(project).branch) if forge else ""
-        with open_site(project, options.optional_platform(platform), jobs) as site, progress("runs") as on_progress:
+        if forge:
+            wording.refuse_edited(project)
+        with open_site(project, platform, jobs) as site, progress("runs") as on_progress:
             result = sweep(project, site, rule, request, on_progress)
         if forge:
-            output.show_pull_request(proposed := propose_releases(project, forge, result, base, relink=relink))
+            output.show_pull_request(proposed := propose_releases(project, forge, result, base, relink=relink, bug=bug))
     output.warn(result.warnings)
     if as_json or form is Format.JSON:
         _show_json(result, proposed)
@@ -66,12 +91,37 @@ def command(
     raise typer.Exit(output.FINE if result.is_whole else output.INCONCLUSIVE)
 
 
+def _show_estimate(found: CostEstimate, request: SweepRequest, as_json: bool) -> None:
+    total, (seconds, is_gpu_time) = found.total, request.budget
+    sweeps = math.ceil((total.gpu_hours if is_gpu_time else total.hours) * 3600 / seconds)
+    output.warn(found.sweep.warnings)
+    if as_json:
+        waivers = [output.entry_json(waiver.line) | cost._asdict() for waiver, cost in found.lines]
+        output.show_json(
+            **total._asdict(),
+            budgets=sweeps,
+            waivers=waivers,
+            rehearsal=found.rehearsal._asdict(),
+            platform=found.sweep.platform,
+        )
+        return
+    rows = [(waiver.line.name, cost) for waiver, cost in sorted(found.lines, key=lambda pair: -pair[1].gpu_hours)]
+    output.say(f"{'runs':>8} {'hours':>9} {'GPU-hours':>10}")
+    for name, cost in (*rows, ("the rehearsal", found.rehearsal), (f"in all on {found.sweep.platform}", total)):
+        untimed = f" ({counted(cost.untimed_runs, 'run')} of unknown length)" if cost.untimed_runs else ""
+        output.say(f"{cost.runs:>8,} {cost.hours:>9,.2f} {cost.gpu_hours:>10,.2f}  {name}{untimed}")
+    output.say(f"That takes {counted(max(sweeps, 1), 'budget')} if every test passes. One that fails costs one run.")
+    if sweeps > 1:
+        output.say(f"A test whose proof does not fit one budget gets {PROBES} probes instead, and then parole.")
+
+
 def _show_json(result: Sweep, proposed: ProposedEdit | None) -> None:
     fields = ("decision", "route", "runs", "failures", "runs_needed", "signs", "freed")
     waivers = [
         output.entry_json(waiver.line)
         | {name: getattr(waiver, name) for name in fields}
         | {"why": waiver.reason, "bugs": [bug._asdict() for bug in waiver.bugs]}
+        | {"reproductions": [output.reproduction_json(one, result.ledger.project) for one in waiver.reproductions]}
         for waiver in result.waivers
     ]
     output.show_json(
@@ -79,6 +129,8 @@ def _show_json(result: Sweep, proposed: ProposedEdit | None) -> None:
         platform=result.platform,
         history_was_empty=result.ledger.was_empty,
         applied=result.is_applied,
+        rehearsed=result.is_rehearsed,
+        uncommitted=result.uncommitted,
         pull_request=output.pull_request_json(proposed),
         **output.edit_json(result.edit),
     )

@@ -7,7 +7,7 @@ from reprieve.cli import options, origin, output
 from reprieve.cli.options import Format
 from reprieve.edits.pull_requests import ProposedEdit, target_branch
 from reprieve.errors import ReprieveError
-from reprieve.ingest.origin import build_number
+from reprieve.machine.ci import build_number
 from reprieve.project import Project
 from reprieve.triage import Triage, wording
 from reprieve.triage.publishing import propose_waivers
@@ -92,6 +92,7 @@ def groups_json(result: Triage) -> list[dict[str, object]]:
             "id": group.id,
             "kind": group.kind,
             "summary": group.summary,
+            "output": group.errors[0].failure.output,
             "tests": group.tests,
             "collateral": group.collateral,
             "platforms": group.platforms,
@@ -100,6 +101,10 @@ def groups_json(result: Triage) -> list[dict[str, object]]:
             "last_good": group.began[0],
             "first_bad": group.began[1],
             "command": group.command,
+            "reproductions": [
+                {name: getattr(one, name) for name in ("test", "kind", "summary", "tests", "needs")}
+                for one in group.reproductions
+            ],
             "proposed": [output.entry_json(line) | {"line": None} for line in proposal.lines],
             "refused": proposal.refusals,
             "bug": result.filed[group.id][0] if group.id in result.filed else None,

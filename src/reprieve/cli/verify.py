@@ -6,11 +6,12 @@ import typer
 
 from reprieve.cli import options, output
 from reprieve.cli.progress import progress, stoppable
+from reprieve.config import values
 from reprieve.errors import ReprieveError, place
 from reprieve.evidence.release import Health
 from reprieve.machine import Machine
 from reprieve.project import Project
-from reprieve.release.ledger import describe_standing
+from reprieve.release.standing import describe_standing
 from reprieve.release.trials.readings import Diagnosis, TrialRecord
 from reprieve.release.trials.schedule import TrialOptions
 from reprieve.release.trials.site import open_site
@@ -34,6 +35,7 @@ def command(
     isolate: Annotated[bool, typer.Option("--isolate", help="Give each test a process of its own.")] = False,
     keep_going: Annotated[bool, typer.Option("--keep-going", help="Go on with a test that has failed.")] = False,
     apply: Annotated[bool, typer.Option("--apply", help="Unwaive what was proven.")] = False,
+    no_rehearsal: options.NoRehearsal = False,
     timeout: options.Timeout = None,
     platform: Annotated[str | None, typer.Option(help="The platform that the trials run on.")] = None,
     seed: options.Seed = None,
@@ -50,7 +52,8 @@ def command(
     project = Project.find(waives_file)
     project.config = options.with_runner(options.for_trials(project.config, timeout, pytest_args), runner)
     targets = [project.target(test) for test in tests or ()]
-    rule, plan = project.rule(max_rate, confidence), TrialOptions(runs, isolate, keep_going, seed)
+    rule = project.rule(max_rate, confidence)
+    trials = TrialOptions(runs, isolate, keep_going, seed, not no_rehearsal, values.arguments(pytest_args or ""))
     with (
         stoppable(),
         open_site(project, options.optional_platform(platform), jobs) as site,
@@ -58,7 +61,7 @@ def command(
     ):
         machine = site.machine
         _refuse_other_platforms(targets, machine)
-        result = verify(project, targets, bug, site, rule, plan, apply=apply, on_progress=on_progress)
+        result = verify(project, targets, bug, site, rule, trials, apply=apply, on_progress=on_progress)
     output.warn(result.warnings)
     if as_json:
         _show_json(result, machine)
@@ -88,6 +91,8 @@ def _show(result: Verification, machine: Machine) -> None:
     output.say(", ".join(f"{count[verdict]} {verdict}" for verdict in Health) + f" on {machine.label}")
     if result.edit and result.edit.removed:
         path = place(result.edit.document.path)
+        if result.is_rehearsed:
+            output.say("The freed tests passed their rehearsal.")
         output.say(f"Updated {path}:" if result.is_applied else f"--apply would change {path}:")
         output.show_edit(result.edit)
 
@@ -115,8 +120,10 @@ def _explain(result: Verification, record: TrialRecord) -> list[str]:
 def _diagnosis(record: TrialRecord) -> list[str]:
     if record.diagnosis is None:
         return []
-    if record.diagnosis is Diagnosis.POLLUTED:
-        return ["polluted: it passes alone, and fails again in the same company"]
+    if record.diagnosis is Diagnosis.POLLUTES:
+        return ["pollutes: it passes, and its suite then fails"]
+    if record.diagnosis is Diagnosis.POLLUTED and record.reproduction:
+        return [f"polluted: {record.reproduction.summary}"]
     if record.diagnosis is Diagnosis.BROKEN:
         return ["broken: it fails alone"]
     return ["flaky: it fails alone, but not always" if record.fails_alone else "flaky: the failure did not come back"]
@@ -137,6 +144,7 @@ def _show_json(result: Verification, machine: Machine) -> None:
             "runs_needed": result.standings[record.test].runs_left,
             "diagnosis": record.diagnosis,
             "fails_alone": record.fails_alone,
+            "company": record.reproduction.others if record.reproduction else [],
             "failure": asdict(record.first_failure) if record.first_failure else None,
         }
         for record in result.records
@@ -146,5 +154,7 @@ def _show_json(result: Verification, machine: Machine) -> None:
         platform=machine.label,
         runs_needed=result.rule.runs_needed,
         applied=result.is_applied,
+        rehearsed=result.is_rehearsed,
+        uncommitted=result.uncommitted,
         **(output.edit_json(result.edit) if result.edit else {"added": [], "removed": []}),
     )

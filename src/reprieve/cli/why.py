@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from reprieve.cli import options, output
-from reprieve.edits.why import Effect, LineEffect, ResultSummary, record_of, why
+from reprieve.edits.why import Effect, LineEffect, ResultSummary, record_of, reproduction_of, why
 from reprieve.errors import ReprieveError, place
 from reprieve.machine import Machine
 from reprieve.project import Project, nearest_line
@@ -36,11 +36,11 @@ def command(
     findings = why(project, document, target, machine)
     is_waived = any(found.effect is Effect.APPLIES and found.entry.waives for found in findings)
     output.warn([*document.bad_lines, *machine.warnings])
+    record, replay = None, None
     try:
-        record = record_of(project, target)
+        record, replay = record_of(project, target), reproduction_of(project, target)
     except ReprieveError as error:  # the list still has its answer
         output.warn([error])
-        record = None
     stages = _stages(project, target)
     if as_json:
         output.show_json(
@@ -49,6 +49,7 @@ def command(
             waivers=[_as_json(found) for found in findings],
             record=record and asdict(record),
             stages=stages,
+            reproduction=replay and output.reproduction_json(replay, project),
         )
         return
     output.say(f"{target.test} {_status(is_waived, findings)}.")
@@ -61,6 +62,9 @@ def command(
         output.say(f"It runs in {', '.join(stages)}." if stages else "No stage runs it.")
     if record and record.platforms:
         _show_record(record)
+    if replay:
+        output.say(f"Replayed on {date.fromtimestamp(replay.time)}: {replay.summary}")
+        output.say(f"  {project.command_for(replay.tests, replay.launch, replay.hash_seed)}")
 
 
 def _stages(project: Project, target: Entry) -> list[str] | None:

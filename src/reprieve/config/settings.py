@@ -20,6 +20,7 @@ RULES = {
     "unreadable-source": "warning",
     "trtllm-grammar": "error",
     "ignored-text": "warning",
+    "misspelt-field": "warning",
     "duplicate": "error",
     "repeated-entry": "warning",
     "shadowed": "warning",
@@ -60,7 +61,7 @@ Overrides = Annotated[Mapping[str, Any], "a table with the keys of the one aroun
 class VerifySettings(NamedTuple):
     """`[verify]`: the limit for each trial of a test."""
 
-    timeout: Seconds = 3600
+    timeout: Seconds | None = None  # by default that of a stage's test
 
 
 class ReleaseSettings(NamedTuple):
@@ -73,7 +74,7 @@ class ReleaseSettings(NamedTuple):
 class SweepSettings(NamedTuple):
     """`[sweep]`: how long one may take."""
 
-    budget: Seconds = 1800
+    budget: Annotated[values.Budget, values.budget] = values.Budget(1800)
 
 
 class CheckSettings(NamedTuple):

@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from reprieve.machine.models import with_ranges
 
@@ -66,6 +67,21 @@ def duration(value: object) -> float:
     if not found or not 0 < float(found[1]) < math.inf:
         raise ValueError("must be a time above zero, such as 90s, 30m or 2h")
     return float(found[1]) * _SECONDS[found[2]]
+
+
+class Budget(NamedTuple):
+    """What a sweep may spend: time on the clock, or time on GPUs, where a minute on eight of them is eight."""
+
+    seconds: float
+    is_gpu_time: bool = False
+
+
+def budget(value: object) -> Budget:
+    gpu_hours = re.fullmatch(r"([\d.]+)\s*gpu[- ]?h(?:ours?)?", str(value).strip().lower())
+    try:
+        return Budget(duration(f"{gpu_hours[1]}h" if gpu_hours else value), is_gpu_time=bool(gpu_hours))
+    except ValueError:
+        raise ValueError("must be a time above zero, such as 90s, 30m or 2h, or GPU-hours, as in 8gpuh") from None
 
 
 def platform_name(value: object) -> str:

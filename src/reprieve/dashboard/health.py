@@ -92,11 +92,15 @@ def _sightings(project: Project, main: MainBranch, database: Database) -> list[l
     stage_runs = browsing.stages_on(database, main)
     of_pipelines = {one.name for one in stage_runs}
     found: dict[str | None, dict[str, list[_StageOutcome]]] = {}
+    everywhere = []
     for report, run in reversed(browsing.reports_on(database, main)):
         stage = report.stage or (report.source if report.source in of_pipelines else None)
         sighting = _StageOutcome(stage, report.time, report.commit_sha, report.problem, run, report=report)
-        found.setdefault(stage, {}).setdefault(report.platform, []).append(sighting)
-    for sighting in filter(None, map(_without_report, reversed(stage_runs))):
+        if report.platform or any(report.counts.values()):
+            found.setdefault(stage, {}).setdefault(report.platform, []).append(sighting)
+        else:  # a lost report, which may be any platform's
+            everywhere.append(sighting)
+    for sighting in (*everywhere, *filter(None, map(_without_report, reversed(stage_runs)))):
         for own in found.setdefault(sighting.stage, {"": []}).values():
             own.append(sighting)
     removed = set[str]()
@@ -136,9 +140,9 @@ def _rank_of_code(project: Project, sightings: list[_StageOutcome]) -> dict[obje
 
 
 def _judge(sightings: list[_StageOutcome], database: Database, cover: ListCover) -> Iterator[RedStage]:
-    """On one commit a failure stands until its test passes, and a problem until a later run is whole."""
+    """On one commit a failure stands until its test passes on that Python, and a problem until a later run is whole."""
     history = History(database)
-    failures: dict[str, tuple[FailedAttempt, _StageOutcome]] = {}
+    failures: dict[tuple[str, str | None], tuple[FailedAttempt, _StageOutcome]] = {}
     problems: list[_StageOutcome] = []
     for one in sightings:
         problems = [*problems, one] if one.problem else [old for old in problems if not _replaces(one, old)]
@@ -146,11 +150,13 @@ def _judge(sightings: list[_StageOutcome], database: Database, cover: ListCover)
             failures = failures if one.problem else {}
             continue
         failures = {
-            test: old for test, old in failures.items() if not browsing.has_passed(database, test, one.report.id)
+            (test, python): old
+            for (test, python), old in failures.items()
+            if python not in (None, one.report.python) or not browsing.has_passed(database, test, one.report.id)
         }
         errors = history.errors_in(one.report) if one.report.failed else []
         failures |= {
-            error.test: (error, one)
+            (error.test, one.report.python): (error, one)
             for error in errors
             if error.result == FAILED and error.outcome != EXPECTED and not cover(error)
         }

@@ -1,16 +1,16 @@
 """How near a line is to its release. It asks the same rule as `sweep` does, and runs nothing."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import islice
 from typing import NamedTuple
 
 from reprieve.machine import Machine
-from reprieve.plugin.expressions import id_has_keywords
+from reprieve.plugin.expressions import selected_by_name
 from reprieve.project import Project
 from reprieve.release.gathering import decide_from_history
-from reprieve.release.ledger import Ledger, Standing
+from reprieve.release.ledger import Ledger
+from reprieve.release.standing import Standing
 from reprieve.release.sweep.dead import all_are_missing
 from reprieve.results.causes import telling_line
 from reprieve.source import answers
@@ -98,9 +98,7 @@ class ReadinessReader:
         )
 
     def _relies_on(self, line: Entry, test: str) -> bool:
-        """Another line with a -k or -m may not select it, and so is not counted on."""
-        is_on = (None, line.platform).__contains__
-        return self._matcher.winner([test], is_on, lambda one: one == line or not one.has_expression) == line
+        return self._matcher.relies_on(test, line, (None, line.platform).__contains__)
 
     def _is_gone(self, test: str) -> bool:
         return self._has_source and self._project.index.answer(test).state is answers.Presence.MISSING
@@ -118,12 +116,6 @@ class ReadinessReader:
             islice((one for one in plain if id_key(one) not in seen and self._relies_on(line, one)), MOST_TESTS)
         )
         return selected_by_name(line, unseen)
-
-
-def selected_by_name(line: Entry, tests: list[str]) -> list[str]:
-    with suppress(ValueError):  # an expression that pytest would refuse selects nothing
-        return [test for test in tests if id_has_keywords(line, test)]
-    return []
 
 
 def _evidence(platform: str, standings: list[Standing]) -> PlatformProgress:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import date
 from itertools import islice
 
-from reprieve.dashboard.readiness import selected_by_name
 from reprieve.dashboard.timeline import ListStay, Timeline
 from reprieve.dashboard.waivers import WaiverRow
 from reprieve.errors import ReprieveError
@@ -13,6 +12,7 @@ from reprieve.history.database import Database
 from reprieve.history.queries import History
 from reprieve.perf.trends import Chart, trends
 from reprieve.pipeline.stages import stages_running
+from reprieve.plugin.expressions import selected_by_name
 from reprieve.project import Project
 from reprieve.results.causes import signature, telling_line
 from reprieve.results.outcomes import Failure

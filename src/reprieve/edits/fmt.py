@@ -36,6 +36,7 @@ def fmt(config: Config, *, write: bool) -> FormatResult:
                 _format(path, job, FormatResult(), write=True)
         except ReprieveError as error:
             outcome.errors.append(error)
+            outcome.changed = [one for one in outcome.changed if one != path]
     return outcome
 
 

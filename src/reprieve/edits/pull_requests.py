@@ -11,7 +11,7 @@ from reprieve.config.settings import ForgeSettings
 from reprieve.edits.compare import list_at
 from reprieve.errors import ReprieveError
 from reprieve.forges import Forge, Pull
-from reprieve.git import ask_git, run_git
+from reprieve.git import is_within, run_git
 from reprieve.git.revisions import Repository
 from reprieve.project import Project
 from reprieve.waivers.document import Document
@@ -146,11 +146,7 @@ class PullRequestEditor:
 def target_branch(project: Project, branch: str | None) -> str:
     """The branch whose results these are. It must be one on the forge, and not somebody's work."""
     if branch is None:
-        known = (
-            name
-            for name in project.config.mains
-            if ask_git(project.config.folder, "rev-parse", "--verify", "-q", f"origin/{name}")
-        )
+        known = (name for name in project.config.mains if is_within(project.config.folder, "HEAD", f"origin/{name}"))
         branch = next(known, None)
     if branch not in project.config.mains or branch is None:
         raise ReprieveError(

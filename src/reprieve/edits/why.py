@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from reprieve import git
 from reprieve.machine import Machine
@@ -11,6 +12,9 @@ from reprieve.waivers.document import Document
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.ids import holds, id_key
 from reprieve.waivers.matching import Matcher
+
+if TYPE_CHECKING:
+    from reprieve.history.reproductions import Reproduction
 
 _MOST_BLAMED = 20  # each line costs a git process
 
@@ -72,6 +76,15 @@ class ResultSummary:
     platforms: dict[str, dict[str, int]]
     last_pass: LastResult | None = None
     last_failure: LastResult | None = None
+
+
+def reproduction_of(project: Project, target: Entry) -> "Reproduction | None":
+    if not project.has_history:
+        return None
+    from reprieve.history.reproductions import latest_reproductions
+
+    with project.open_history() as database:
+        return latest_reproductions(database, [id_key(target.test)]).get(id_key(target.test))
 
 
 def record_of(project: Project, target: Entry) -> ResultSummary:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from itertools import count
 from math import ceil, log, log1p
 from typing import NamedTuple
@@ -25,10 +26,11 @@ class Health(StrEnum):
 
 
 class Route(StrEnum):
-    """The two ways to a release."""
+    """The ways back into the suite."""
 
     PROVEN = "proven"
     FIXED = "fixed"
+    PAROLE = "parole"  # no release: the test goes back under XFAIL
 
 
 class Tally(NamedTuple):
@@ -73,7 +75,7 @@ class ReleaseRule:
         share = _LATER_ROUNDS / (lost_rounds * (lost_rounds + 1)) if lost_rounds else _FIRST_ROUND
         return self.warm_up(lost_rounds) + ceil(log(share * (1 - self.confidence)) / log1p(-self.max_rate))
 
-    @property
+    @cached_property
     def streak_after_a_fix(self) -> int:
         """Ten, unless the confidence is so high that a flaky test could look broken and then fixed."""
         # The first failure is given, since it is why the test was waived; and some pass is sure to come.

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from collections.abc import Iterable
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -47,6 +48,19 @@ def resolve(folder: Path, name: str) -> str | None:
 def git_rows(folder: Path, *arguments: str, variables: dict[str, str] | None = None) -> list[bytes]:
     """The output of a command that was given -z."""
     return list(filter(None, run_git(folder, *arguments, variables=variables).split(b"\0")))
+
+
+def is_within(folder: Path, commit: str, tip: str) -> bool:
+    """Whether `tip` is known to be `commit`, or to come after it."""
+    return ask_git(folder, "merge-base", "--is-ancestor", "--end-of-options", commit, tip) is not None
+
+
+def ignored_among(folder: Path, paths: Iterable[str]) -> set[str]:
+    try:
+        found = run_git(folder, "check-ignore", "-z", "--stdin", given=b"\0".join(map(os.fsencode, paths)))
+    except ReprieveError:  # none is, or this is no repository
+        return set()
+    return set(map(os.fsdecode, found.split(b"\0")))
 
 
 def own_repository(folder: Path) -> str | None:

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -25,6 +25,7 @@ class CodeFingerprints:
         self.list_name = real.relative_to(top).as_posix() if top and real.is_relative_to(top) else None
         self.of_commit: Callable[[str | None], str | None] = cache(self._of_commit)
         self.includes: Callable[[str | None], bool | None] = cache(self._includes)
+        self._objects: dict[str, str | None] = {}
 
     @cached_property
     def head(self) -> str | None:
@@ -37,6 +38,22 @@ class CodeFingerprints:
             return None
         new = self.untracked("*.py")
         return self.fingerprint(self.tracked()) + (f"+{self.fingerprint(new)}" if new else "")
+
+    def look_up(self, names: Iterable[str]) -> None:
+        """Ask for many objects' ids at once: a process for each would take most of a short sweep."""
+        new = [name for name in set(names) if name not in self._objects and name.isprintable()]
+        if new and self.top:
+            given = "".join(f"{name}\n" for name in new).encode()
+            answers = run_git(self.top, "cat-file", "--batch-check=%(objectname)", given=given).decode(errors="replace")
+            self._objects |= {
+                name: None if " " in one else one for name, one in zip(new, answers.splitlines(), strict=True)
+            }
+
+    def object_id(self, name: str) -> str | None:
+        """Of a commit, or of `COMMIT:PATH`. None if this clone has no such thing."""
+        if name not in self._objects:
+            self.look_up([name])
+        return self._objects.get(name)
 
     def differ(self, one: tuple[str | None, str | None], other: tuple[str | None, str | None]) -> bool:
         """Whether the tracked code is known to differ. Each side is a fingerprint, a commit, or both."""
@@ -79,7 +96,7 @@ class CodeFingerprints:
         return files
 
     def _of_commit(self, commit: str | None) -> str | None:
-        if not self.top or not _is_sha(commit):
+        if not self.top or not _is_sha(commit) or not self.object_id(commit or ""):
             return None
         try:
             rows = (row.partition(b"\t") for row in git_rows(self.top, "ls-tree", "-r", "-z", f"{commit}^{{tree}}"))
@@ -87,10 +104,16 @@ class CodeFingerprints:
             return None
         return self.fingerprint({name: facts.split()[2] for facts, _, name in rows})
 
+    @cached_property
+    def _newest_ancestors(self) -> set[str]:
+        return set((ask_git(self.folder, "rev-list", "-20000", "HEAD", "--") or "").split())
+
     def _includes(self, commit: str | None) -> bool | None:
         """Whether HEAD is, or comes after, `commit`. None if this clone cannot tell."""
-        if not self.top or not _is_sha(commit):
+        if not self.top or not _is_sha(commit) or not (commit := self.object_id(commit or "")):
             return None
+        if commit in self._newest_ancestors:
+            return True
         beyond = ask_git(self.top, "rev-list", "-1", f"{commit}^{{commit}}", "^HEAD", "--")
         if beyond and ask_git(self.top, "rev-parse", "--is-shallow-repository") == "true":
             return None

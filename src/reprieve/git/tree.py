@@ -3,6 +3,7 @@
 import json
 import os
 from contextlib import suppress
+from pathlib import Path
 
 from reprieve.files import replace_file, state_folder
 from reprieve.git.code import CodeFingerprints, Files
@@ -20,7 +21,8 @@ class WorkTree:
         self._untracked: Files = {}
         if code.top:
             ignored = (f":(top,literal,exclude){os.fsdecode(name)}" for name in sorted(self._by_products)[:1000])
-            self.tracked, self._untracked = code.tracked(), code.untracked(*_NOT_SOURCE, *ignored)
+            self.tracked = _with_modes(code.top, code.tracked())
+            self._untracked = _with_modes(code.top, code.untracked(*_NOT_SOURCE, *ignored))
 
     @property
     def new_files(self) -> Files:
@@ -46,3 +48,10 @@ class WorkTree:
         with suppress(OSError, TypeError, ValueError):
             return set(map(os.fsencode, json.loads((self._code.folder / ".reprieve/by-products.json").read_bytes())))
         return set()
+
+
+def _with_modes(top: Path, files: Files) -> Files:
+    """A script that has lost its executable bit is another file."""
+    folder = os.fsencode(top) + b"/"
+    runnable = (name for name in files if os.access(folder + name, os.X_OK) and os.path.isfile(folder + name))
+    return files | {name: files[name] + b" executable" for name in runnable}

@@ -144,7 +144,7 @@ def reports_on(database: Database, main: MainBranch) -> list[tuple[StoredReport,
     last_run = select(func.max(runs.c.run)).where(runs.c.report == reports.c.id).scalar_subquery()
     query = select(reports, last_run).where(main.condition(reports), ~reports.c.is_trial)
     rows = database.connection.execute(query.order_by(reports.c.id.desc()).limit(_NEWEST_REPORTS))
-    return [(StoredReport(*report), run) for *report, run in rows]
+    return [(StoredReport.of_row(report), run) for *report, run in rows]
 
 
 def pipelines_on(database: Database, main: MainBranch) -> Sequence[Any]:

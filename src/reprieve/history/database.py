@@ -120,12 +120,14 @@ class Pool:
 
 
 def _engine(where: Path | str, **options: Any) -> tuple[Engine, str]:
+    arguments: dict[str, object]
     if isinstance(where, Path):
         _make_folder(where.parent)
         url, name, arguments = URL.create("sqlite", database=str(where)), place(where), {"timeout": _LOCK_WAIT_SECONDS}
     else:
         url = _server_url(where)
-        name, arguments = f"{url.host or 'local'}/{url.database or ''}", {"connect_timeout": 15}
+        name = f"{url.host or 'local'}/{url.database or ''}"
+        arguments = {"connect_timeout": 15, "client_encoding": "utf8"}  # or a database in SQL_ASCII answers in bytes
     try:
         return create_engine(url, isolation_level="AUTOCOMMIT", connect_args=arguments, **options), name
     except ImportError:

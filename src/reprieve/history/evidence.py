@@ -1,15 +1,17 @@
-"""What the release rule asks besides a test's results: which tests a line has, and their releases."""
+"""What the release rule asks besides a test's results: which tests a line has, their releases and their replays."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sqlalchemy import insert, or_, select
+from sqlalchemy import bindparam, insert, or_, select
 
 from reprieve.history.database import Database
 from reprieve.history.queries import at_or_below
 from reprieve.history.schema import releases, reports, tests
 
+PAROLE = "parole"  # as the route of a release
 EVERYWHERE = "*"  # the platform of a release by hand
+_IDS_IN_A_QUERY = 100  # SQLite limits the depth of an expression
 
 
 class StoredRelease(NamedTuple):
@@ -24,19 +26,34 @@ class StoredRelease(NamedTuple):
     ways: str
 
 
+_RELEASES = (
+    select(*releases.c[StoredRelease._fields]).where(releases.c.test == bindparam("test")).order_by(releases.c.id)
+)
+
+
 def tests_below(database: Database, ids: Iterable[str]) -> list[str]:
-    wanted = or_(*(at_or_below(one, database.is_sqlite) for one in ids))
-    return list(database.connection.scalars(select(tests.c.name).where(wanted, tests.c.is_node_id)))
+    conditions, found = [at_or_below(one, database.is_sqlite) for one in ids], list[str]()
+    for start in range(0, len(conditions), _IDS_IN_A_QUERY):
+        wanted = or_(*conditions[start : start + _IDS_IN_A_QUERY])
+        found += database.connection.scalars(select(tests.c.name).where(wanted, tests.c.is_node_id))
+    return list(dict.fromkeys(found))
 
 
 def is_empty(database: Database) -> bool:
     return database.connection.scalar(select(reports.c.id).limit(1)) is None
 
 
+def released_tests(database: Database) -> set[str]:
+    return set(database.connection.scalars(select(releases.c.test).distinct()))
+
+
 def releases_of(database: Database, test: str) -> list[StoredRelease]:
     """Oldest first."""
-    query = select(*(releases.c[name] for name in StoredRelease._fields)).where(releases.c.test == test)
-    return [StoredRelease(*row) for row in database.connection.execute(query.order_by(releases.c.id))]
+    return [one for one in releases_and_paroles_of(database, test) if one.route != PAROLE]
+
+
+def releases_and_paroles_of(database: Database, test: str) -> list[StoredRelease]:
+    return [StoredRelease(*row) for row in database.connection.execute(_RELEASES, {"test": test})]
 
 
 def add_releases(database: Database, released: Iterable[StoredRelease]) -> None:

@@ -12,7 +12,11 @@ from reprieve.waivers.ids import WHOLE_SUITE
 _SPARED = Table("spared", MetaData(), Column("test", Integer), prefixes=["TEMPORARY"])
 
 
-_OLD = "report IN (SELECT id FROM reports WHERE time < :before) AND test NOT IN (SELECT test FROM spared)"
+# A waived test's last failure in an ordinary run keeps its company, which trials replay.
+_COMPANY = """SELECT max(r.report) FROM spared s JOIN results r ON r.test = s.test JOIN reports p ON p.id = r.report
+    WHERE r.failure IS NOT NULL AND r.position > r.process AND NOT p.is_trial GROUP BY r.test, p.platform"""
+_OLD = f"""report IN (SELECT id FROM reports WHERE time < :before EXCEPT {_COMPANY})
+    AND test NOT IN (SELECT test FROM spared)"""
 
 
 _STEPS = (

@@ -1,25 +1,31 @@
 """Questions for the history."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, bindparam, func, or_, select, true
+from sqlalchemy import ColumnElement, bindparam, func, or_, select, text, true
 
 from reprieve.history.database import Database
-from reprieve.history.schema import COUNTS, attempts, failures, reports, results, runs, tests, totals
+from reprieve.history.schema import COUNTS, SKIPPED, attempts, failures, reports, results, runs, tests, totals
 from reprieve.machine import Groups, with_groups
+from reprieve.results.conditions import Conditions, Launch
 from reprieve.results.kinds import looks_like_outage
 from reprieve.results.outcomes import Failure
 from reprieve.waivers.ids import WHOLE_SUITE
 
 RECENT = 200  # results of one test that a verdict looks at
 
-_FAILURE = (failures.c.type, failures.c.message, failures.c.text, failures.c.phase, failures.c.timed_out)
+_FAILURE = tuple(failures.c["type", "message", "text", "phase", "timed_out", "output", "shared_by"])
 _ALL = 2**31 - 1
+_REPORT_COLUMNS = reports.c.keys()
+_read_launch = lru_cache(Launch.from_json)
+_RESULT = ("report", "outcome", "xfail", "is_collateral", "seconds", "failure", "position", "process")
 _RESULTS = (
-    select(*(results.c[name] for name in ("report", "outcome", "xfail", "is_collateral", "seconds", "failure")))
+    select(*results.c[_RESULT])
     .where(results.c.test == select(tests.c.id).where(tests.c.name == bindparam("name")).scalar_subquery())
     .order_by(results.c.report.desc())
     .offset(bindparam("offset"))
@@ -27,23 +33,19 @@ _RESULTS = (
 )
 
 
-class StoredReport(NamedTuple):
-    """Where and when one report's tests ran."""
+@dataclass(frozen=True, kw_only=True)
+class StoredReport(Conditions):
+    """Where, when and how one report's tests ran."""
 
     id: int
     identity: str
     source: str
     is_trial: bool
+    has_company: bool = False
     time: float
-    commit_sha: str | None
-    is_dirty: bool
-    code: str | None
-    branch: str | None
-    stage: str | None
-    platform: str
+    platform: str  # what its evidence is counted under; empty if unknown
     platforms: str
     host: str | None
-    hash_seed: int | None
     problem: str | None
     is_pruned: bool
     passed: int
@@ -51,6 +53,14 @@ class StoredReport(NamedTuple):
     skipped: int
     flaky: int
     only_measures: bool
+
+    @classmethod
+    def of_row(cls, row: Sequence[Any]) -> "StoredReport":
+        """From all the columns of `reports`, in their order."""
+        fields = dict(zip(_REPORT_COLUMNS, row, strict=True))
+        fields["launch"] = fields["launch"] and _read_launch(fields["launch"])
+        fields["untracked"] = tuple(json.loads(fields["untracked"])) if fields["untracked"] else ()
+        return cls(**fields)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -92,6 +102,8 @@ class StoredResult(NamedTuple):
     is_collateral: bool  # it says nothing about the test
     seconds: float | None
     failure: Failure | None  # of the first attempt that had one
+    position: int | None = None  # None in results that were stored before places were
+    process: int | None = None
 
     @property
     def error(self) -> str | None:
@@ -106,6 +118,10 @@ class History:
         self._is_sqlite = database.is_sqlite
         self._reports: dict[int, StoredReport] = {}
         self._failures: dict[int, Failure] = {}
+
+    @property
+    def commits_read(self) -> set[str]:
+        return {report.commit_sha for report in self._reports.values() if report.commit_sha}
 
     def newest_run(self) -> int | None:
         newest = select(runs.c.run).join(reports, reports.c.id == runs.c.report).where(~reports.c.is_trial)
@@ -127,31 +143,49 @@ class History:
     def errors_in(self, report: StoredReport) -> list[FailedAttempt]:
         columns = (attempts.c.position, tests.c.name, tests.c.is_node_id, attempts.c.outcome, results.c.outcome)
         query = (
-            select(*columns, attempts.c.culprit, *_FAILURE)
+            select(*columns, attempts.c.culprit, failures.c.digest, *_FAILURE)
             .join_from(attempts, tests, tests.c.id == attempts.c.test)
             .join(results, (results.c.test == attempts.c.test) & (results.c.report == attempts.c.report))
             .join(failures, failures.c.digest == attempts.c.failure)
             .where(attempts.c.report == report.id)
             .order_by(attempts.c.position)
         )
-        return [
-            FailedAttempt(report, position, test, is_node_id, outcome, result, Failure(*failure), culprit)
-            for position, test, is_node_id, outcome, result, culprit, *failure in self._run(query)
-        ]
+        found = []
+        for position, test, is_node_id, outcome, result, culprit, digest, *fields in self._run(query).all():
+            failure = self._failures.setdefault(digest, Failure(*fields))
+            found.append(FailedAttempt(report, position, test, is_node_id, outcome, result, failure, culprit))
+        return found
 
     def results(self, test: str, offset: int, limit: int | None) -> list[StoredResult]:
         """The last to be stored come first."""
-        rows = self._run(_RESULTS, {"name": test, "offset": offset, "limit": limit or _ALL}).all()
-        for some in _in_parts({row.report for row in rows} - self._reports.keys()):
-            self._select_reports(reports.c.id.in_(some))
-        for some in _in_parts({row.failure for row in rows} - self._failures.keys() - {None}):
-            for digest, *fields in self._run(select(failures.c.digest, *_FAILURE).where(failures.c.digest.in_(some))):
-                self._failures[digest] = Failure(*fields)
-        return [StoredResult._make((self._reports[row[0]], *row[1:-1], self._failures.get(row[-1]))) for row in rows]
+        return self._results_in(self._run(_RESULTS, {"name": test, "offset": offset, "limit": limit or _ALL}).all())
+
+    def ran_in(self, report: int, process: int, *, with_skipped: bool = False) -> dict[str, float]:
+        """The tests that one process ran, in their order, each with its seconds."""
+        # Results are keyed by test, so the way to one report's is through every test.
+        query = text(f"""SELECT t.name, coalesce(r.seconds, 0) FROM tests t CROSS JOIN results r
+            WHERE r.test = t.id AND r.report = :report AND r.process = :process AND t.is_node_id
+                AND (r.outcome != {SKIPPED} OR r.xfail IS NOT NULL OR :with_skipped) ORDER BY r.position""")
+        rows = self._run(query, {"report": report, "process": process, "with_skipped": with_skipped})
+        return {name: seconds for name, seconds in rows if "::" in name}
 
     def recent(self, test: str, most: int | None = RECENT) -> list[StoredResult]:
         """The last results that were stored, in the order in which they ran."""
         return sorted(self.results(test, 0, most), key=lambda one: (one.report.time, one.report.id))
+
+    def recent_of_each(self, names: set[str]) -> Iterator[tuple[str, StoredResult]]:
+        """What `recent` gives, with few queries. Each test's come in the order in which they were stored."""
+        age = func.row_number().over(partition_by=results.c.test, order_by=results.c.report.desc())
+        aged = (
+            select(tests.c.name, *results.c[_RESULT], age.label("age"))
+            .join_from(tests, results, results.c.test == tests.c.id)
+            .where(tests.c.name.in_(bindparam("names")))
+            .subquery()
+        )
+        query = select(*aged.c["name", *_RESULT]).where(aged.c.age <= RECENT).order_by(aged.c.report)
+        for some in _in_parts(names):
+            rows = self._run(query, {"names": some}).all()
+            yield from zip((row[0] for row in rows), self._results_in([row[1:] for row in rows]), strict=True)
 
     def counts(self, ids: Iterable[str]) -> dict[str, dict[str, int]]:
         """By platform, every result ever of the tests at or below `ids`, pruned ones included."""
@@ -168,14 +202,26 @@ class History:
             found.setdefault(platform, Counter())[outcome] += count
         return {name: {key: found[name][code] for code, key in enumerate(COUNTS)} for name in sorted(found)}
 
+    def _results_in(self, rows: Sequence[Sequence[Any]]) -> list[StoredResult]:
+        for some in _in_parts({row[0] for row in rows if row[0] not in self._reports}):
+            self._select_reports(reports.c.id.in_(some))
+        for some in _in_parts({row[5] for row in rows if row[5] not in self._failures} - {None}):
+            for digest, *fields in self._run(select(failures.c.digest, *_FAILURE).where(failures.c.digest.in_(some))):
+                self._failures[digest] = Failure(*fields)
+        known, failure = self._reports, self._failures.get
+        return [
+            StoredResult(known[report], outcome, xfail, is_collateral, seconds, failure(digest), position, process)
+            for report, outcome, xfail, is_collateral, seconds, digest, position, process in rows
+        ]
+
     def _select_reports(self, condition: ColumnElement[bool]) -> list[StoredReport]:
         rows: Sequence[Any] = self._run(select(reports).where(condition).order_by(reports.c.id)).all()
-        found = [StoredReport(*row) for row in rows]
+        found = [StoredReport.of_row(row) for row in rows]
         self._reports |= {report.id: report for report in found}
         return found
 
 
-def _in_parts(keys: set[int]) -> Iterator[list[int]]:
+def _in_parts(keys: set[Any]) -> Iterator[list[Any]]:
     """A statement can take only so many values."""
     values = list(keys)
     return (values[start : start + 5000] for start in range(0, len(values), 5000))

@@ -17,7 +17,7 @@ from sqlalchemy import (
 
 from reprieve.results.outcomes import Outcome
 
-REVISION = "0005"
+REVISION = "0007"
 VERSION_TABLE = "reprieve_version"
 
 # Stored codes. The first four are also how a test ended, with its attempts taken together.
@@ -57,6 +57,12 @@ reports = Table(
     Column("is_pruned", Boolean, nullable=False),
     *(Column(name, Integer, nullable=False) for name in COUNTS),
     Column("only_measures", Boolean, nullable=False, server_default=false()),  # so its passes are no evidence
+    # The rest of its `Conditions`. Null is unknown.
+    Column("python", Text),
+    Column("launch", Text),  # JSON
+    Column("build", Text),
+    Column("untracked", Text),  # JSON
+    Column("has_company", Boolean, nullable=False, server_default=false()),  # a trial that replayed a failure's order
 )
 
 # A run is the reports that one command was given. A report that is given again is in several, and stored once.
@@ -89,6 +95,9 @@ results = Table(
     Column("failure", BigInteger),  # of the first attempt that had one
     Column("is_collateral", Boolean, nullable=False),  # it says nothing about the test
     Column("xfail", SmallInteger),  # PASSED or FAILED, if it is known to have run as an expected failure
+    # Of its first attempt. Together they tell what ran before it.
+    Column("position", Integer),  # in the order of the run
+    Column("process", Integer),  # the position of its process's first attempt
     sqlite_with_rowid=False,
 )
 
@@ -115,6 +124,8 @@ failures = Table(
     Column("text", Text, nullable=False),
     Column("phase", Text, nullable=False),
     Column("timed_out", Boolean, nullable=False),
+    Column("output", Text, nullable=False, server_default=""),
+    Column("shared_by", Text, nullable=False, server_default=""),
 )
 
 metrics = Table(
@@ -159,10 +170,27 @@ releases = Table(
     Column("platform", Text, nullable=False),
     Column("time", Double, nullable=False),
     Column("commit_sha", Text),
-    Column("route", Text, nullable=False),
+    Column("route", Text, nullable=False),  # `parole` is no release: it only says when that began
     Column("line", Text, nullable=False),  # the waiver, as it stood
     Column("ways", Text, nullable=False),  # how the test used to fail, one way on each line
     Index("ix_releases_test", "test", postgresql_using="hash"),
+)
+
+# What replaying a test's failure has shown.
+reproductions = Table(
+    "reproductions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("test", Text, nullable=False),
+    Column("platform", Text, nullable=False),
+    Column("time", Double, nullable=False),
+    Column("commit_sha", Text),
+    Column("kind", Text, nullable=False),
+    Column("tests", Text, nullable=False),  # JSON: those that fail, in the order in which they run
+    Column("needs", Text, nullable=False),  # JSON: those after which it passes
+    Column("launch", Text, nullable=False),  # JSON
+    Column("hash_seed", BigInteger, nullable=False),
+    Index("ix_reproductions_test", "test", postgresql_using="hash"),
 )
 
 # One for each `reprieve run`.

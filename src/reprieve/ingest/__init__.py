@@ -10,7 +10,7 @@ from reprieve.errors import ReprieveError
 from reprieve.history.database import Database
 from reprieve.history.queries import History
 from reprieve.history.schema import COUNTS
-from reprieve.history.storing import Origin, Store
+from reprieve.history.storing import UNFINISHED, Origin, Store
 from reprieve.perf.judge import MetricGate
 from reprieve.project import Project
 from reprieve.results.benchmark_json import is_benchmark_json, read_benchmark_json
@@ -48,6 +48,11 @@ class Intake(Protocol):
     def add_lost(self, name: str, problem: str) -> IngestedReport:
         """Mark the run as incomplete."""
 
+    def begin(self, name: str) -> object:
+        """Mark it so until `end`, or a kill would leave its first reports looking like all of it."""
+
+    def end(self) -> None: ...
+
 
 class DirectIntake:
     """Stores reports in a database that this process can reach."""
@@ -84,6 +89,12 @@ class DirectIntake:
     def add_lost(self, name: str, problem: str) -> IngestedReport:
         return self._take(Report(Path(name), identity=os.urandom(16).hex(), problem=problem), None)
 
+    def begin(self, name: str) -> IngestedReport:
+        return self.add_lost(name, UNFINISHED)
+
+    def end(self) -> None:
+        self._store.end_run()
+
     def _take(self, report: Report, twin: str | None) -> IngestedReport:
         receipt = self._store.add(report, self.origin)
         findings = MetricGate(self._project, self._history).enforce(self._database, receipt.id)
@@ -113,23 +124,36 @@ class IngestResult:
 def ingest(intake: Intake, names: list[str]) -> IngestResult:
     """One bad file costs only itself."""
     outcome = IngestResult()
-    twins: set[Path] = set()
     # Journals go first: each names the XML of its run, which is then either a twin or left over from an older run.
-    for path in sorted(find_reports(names, outcome.errors), key=lambda path: ".xml" in path.name):
+    paths = sorted(find_reports(names, outcome.errors), key=lambda path: ".xml" in path.name)
+    has_several = paths and len(paths) + len(outcome.errors) > 1
+    try:
+        if has_several:
+            intake.begin(paths[0].name)
+        _add_each(intake, paths, outcome)
+        # Or the run would look green without them. With no report and no word of a job, it is more likely a typo.
+        if outcome.taken or intake.origin.stage or intake.origin.exit_code is not None:
+            for failure in outcome.errors:
+                intake.add_lost((failure.path or Path()).name, failure.message)
+        if has_several:
+            intake.end()
+    except IntakeClosed as error:
+        outcome.errors.append(error)
+    return outcome
+
+
+def _add_each(intake: Intake, paths: list[Path], outcome: IngestResult) -> None:
+    twins: set[Path] = set()
+    for path in paths:
         if path in twins:
             outcome.superseded.append(path)
             continue
         try:
             outcome.taken[path] = intake.add(path)
+        except IntakeClosed:
+            raise
         except ReprieveError as error:
             outcome.errors.append(error)
-            if isinstance(error, IntakeClosed):
-                return outcome
             continue
         if twin := outcome.taken[path].junit:
             twins |= {Path(os.path.normpath(path.parent / name)) for name in (twin, f"{twin}.gz")}
-    # Or the run would look green without them. With no report and no word of a job, it is more likely a typo.
-    if outcome.taken or intake.origin.stage or intake.origin.exit_code is not None:
-        for failure in outcome.errors:
-            intake.add_lost((failure.path or Path()).name, failure.message)
-    return outcome

@@ -5,9 +5,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
 from reprieve.errors import ReprieveError
+from reprieve.history.browsing import has_passed
 from reprieve.history.database import Database, scratch_database
 from reprieve.history.pipelines import unended_pipeline_of
 from reprieve.history.queries import History, StoredReport
+from reprieve.history.schema import FAILED
 from reprieve.history.storing import Origin
 from reprieve.ingest import DirectIntake, ingest
 from reprieve.project import Project
@@ -26,6 +28,7 @@ class ReportChoice:
     origin: Origin = field(default_factory=Origin)
     run: int | None = None
     commit: str | None = None
+    with_its_commit: bool = False  # the newest run, and all that still stands of its commit's other runs
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,11 @@ def open_reports(project: Project, choice: ReportChoice) -> Iterator[OpenReports
             yield OpenReports(History(scratch).reports_of_run(1), scratch, history, errors)
         elif history and (run := choice.run or History(history).newest_run()):
             unended = None if choice.commit else unended_pipeline_of(history, run)
-            yield OpenReports(_stored_reports(History(history), run, choice.commit), history, history, [], unended)
+            commit = choice.commit and project.code.object_id(f"{choice.commit}^{{commit}}")  # as HEAD or a tag
+            reports = _stored_reports(History(history), run, commit or choice.commit)
+            if choice.with_its_commit and not (choice.run or choice.commit):
+                reports += _standing_beside(reports, history)
+            yield OpenReports(reports, history, history, [], unended)
         else:
             raise NoRun("the history has no run yet; name report files, or store them with `reprieve ingest`")
 
@@ -63,3 +70,27 @@ def _stored_reports(history: History, run: int, commit: str | None) -> list[Stor
     if any(report.is_pruned for report in reports):
         raise ReprieveError(f"the detail of {which} has been pruned")
     return reports
+
+
+def _standing_beside(newest: list[StoredReport], database: Database) -> list[StoredReport]:
+    if newest[0].is_dirty or not newest[0].commit_sha:
+        return []
+    history = History(database)
+    found = [one for one in history.reports_of_commit(newest[0].commit_sha) if not (one.is_dirty or one.is_pruned)]
+    standing = []
+    for index, old in enumerate(found):
+        reruns = [one for one in found[index + 1 :] if _is_rerun(one, old)]
+        failed = {error.test for error in history.errors_in(old) if error.result == FAILED} if reruns else ()
+        if not reruns or not all(any(has_passed(database, test, one.id) for one in reruns) for test in failed):
+            standing.append(old)
+    return [one for one in standing if one not in newest]
+
+
+def _is_rerun(later: StoredReport, old: StoredReport) -> bool:
+    """Two reports that name neither their stage nor their Python may be from any two jobs."""
+    if later.problem or later.stage != old.stage:
+        return False
+    if not any(old.counts.values()):  # it was lost, so only its name is known
+        return later.source == old.source
+    is_alike = (later.platform, later.python, later.source) == (old.platform, old.python, old.source)
+    return is_alike and bool(old.python or old.stage)

@@ -1,50 +1,55 @@
-"""Which commit and branch a run was on: from flags, else the CI system, else git."""
+"""Which commit and branch a run was on: from flags, else the checkout, else the CI system."""
 
 import os
+import re
+from pathlib import Path
 
-from reprieve.git import ask_git
+from reprieve.git import ask_git, is_within
 from reprieve.git.code import PROSE
 from reprieve.history.storing import Origin
+from reprieve.machine.ci import branch_in_ci, commit_in_ci
 from reprieve.project import Project
-
-# GitHub Actions, GitLab and Jenkins. A pull request's own branch comes before the one that it is aimed at.
-_COMMITS = ("GITHUB_SHA", "CI_COMMIT_SHA", "GIT_COMMIT")
-_BRANCHES = (
-    *("GITHUB_HEAD_REF", "GITHUB_REF_NAME", "GITHUB_REF"),
-    *("CI_MERGE_REQUEST_SOURCE_BRANCH_NAME", "CI_COMMIT_BRANCH", "CI_COMMIT_REF_NAME"),
-    *("CHANGE_BRANCH", "BRANCH_NAME", "GIT_LOCAL_BRANCH", "GIT_BRANCH"),
-)
-_BUILDS = ("BUILD_NUMBER", "GITHUB_RUN_NUMBER", "CI_PIPELINE_IID")
-_PULL_REQUESTS = ("GITHUB_HEAD_REF", "CI_MERGE_REQUEST_SOURCE_BRANCH_NAME", "CHANGE_BRANCH")
 
 
 def find_origin(project: Project, commit: str | None = None, branch: str | None = None) -> Origin:
-    folder = project.config.folder
-    commit = commit or next(filter(None, map(os.environ.get, _COMMITS)), None)
-    is_dirty = False
-    if commit is None:
-        commit = ask_git(folder, "rev-parse", "--verify", "--quiet", "HEAD")
-        # An edit of the list, or of prose, is no change to the code.
-        paths = [":/", *(f":(top,exclude)*{suffix.decode()}" for suffix in PROSE)]
-        if project.code.list_name:
-            paths.append(f":(top,literal,exclude){project.code.list_name}")
-        is_dirty = bool(
-            commit and ask_git(folder, "--no-optional-locks", "status", "--porcelain", "-uno", "--", *paths)
-        )
-    branch = (
-        branch or _branch_in_ci(project.config.mains) or ask_git(folder, "symbolic-ref", "--quiet", "--short", "HEAD")
-    )
-    return Origin(commit, branch, is_dirty)
+    announced = commit_in_ci()
+    if commit and not re.fullmatch("[0-9a-f]+", commit):  # as HEAD or a tag
+        commit = project.code.object_id(f"{commit}^{{commit}}") or commit
+    head = None if commit else ask_git(project.config.folder, "rev-parse", "--verify", "--quiet", "HEAD")
+    commit = commit or head or announced
+    return Origin(commit, branch or _branch(project, commit, announced), bool(head) and _is_dirty(project))
 
 
-def _branch_in_ci(main_branches: tuple[str, ...]) -> str | None:
-    name = next((name for name in _BRANCHES if os.environ.get(name)), None)
-    if name is None:
-        return None
-    branch = os.environ[name].removeprefix("refs/heads/").removeprefix("refs/remotes/").removeprefix("origin/")
-    # A pull request from a fork's main branch says nothing about ours.
-    return f"pull-request/{branch}" if name in _PULL_REQUESTS and branch in main_branches else branch
+def _is_dirty(project: Project) -> bool:
+    """An edit of the list, or of prose, is no change to the code."""
+    paths = [":/", *(f":(top,exclude)*{suffix.decode()}" for suffix in PROSE)]
+    if project.code.list_name:
+        paths.append(f":(top,literal,exclude){project.code.list_name}")
+    return bool(ask_git(project.config.folder, "--no-optional-locks", "status", "--porcelain", "-uno", "--", *paths))
 
 
-def build_number() -> int | None:
-    return next((int(text) for name in _BUILDS if (text := os.environ.get(name, "")).isdecimal()), None)
+def _branch(project: Project, commit: str | None, announced: str | None) -> str | None:
+    """A workflow that a comment starts is told of the main branch, and may then check out a pull request."""
+    folder, mains = project.config.folder, project.config.mains
+    told, own = branch_in_ci(mains), ask_git(folder, "symbolic-ref", "--quiet", "--short", "HEAD")
+    if not commit or not (told or announced):
+        return told or own
+    if own in mains and _is_published(folder, commit, own):
+        return own
+    branch = told or own
+    if branch not in mains:
+        return branch
+    if announced:
+        is_mains = announced.startswith(commit) or bool(told and is_within(folder, commit, announced))
+    else:  # the branch's name is taken on trust, unless git knows both and can tell
+        is_mains = not all(project.code.object_id(name) for name in (commit, f"origin/{branch}"))
+    if is_mains or _is_published(folder, commit, branch):
+        return branch
+    return f"pull-request/{own}" if own in mains else own
+
+
+def _is_published(folder: Path, commit: str, branch: str | None) -> bool:
+    """Where a workflow has checked out a fork, `origin` is the fork."""
+    ours = os.environ.get("GITHUB_REPOSITORY", "").lower()
+    address = (ask_git(folder, "remote", "get-url", "origin") or ours).lower().rstrip("/").removesuffix(".git")
+    return address.endswith(ours) and is_within(folder, commit, f"origin/{branch}")

@@ -1,23 +1,29 @@
 """Ingesting through a server, from a machine that cannot reach the database."""
 
 import gzip
+import json
 import os
-import shutil
 import tempfile
+from contextlib import suppress
 from dataclasses import fields
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from reprieve.errors import ReprieveError
 from reprieve.forges.rest import Api, Refused
 from reprieve.history.storing import Origin
 from reprieve.ingest import IngestedReport, IntakeClosed
+from reprieve.results.last_output import output_records
 from reprieve.results.sources import open_report
 
 TOKEN_VARIABLE = "REPRIEVE_API_TOKEN"
 MAX_UPLOAD_BYTES = 100 * 1024 * 1024
 TOO_LARGE = "an upload can have at most 100 MB, after any gzip"
+
+
+class _NoSuchRoute(IntakeClosed):
+    """The address is wrong, or the server is older than the route."""
 
 
 class RemoteIntake:
@@ -42,7 +48,11 @@ class RemoteIntake:
     def add(self, path: Path) -> IngestedReport:
         with tempfile.TemporaryFile() as packed:
             with open_report(path) as (file, _), gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=3) as packer:
-                shutil.copyfileobj(file, packer)
+                last = b""
+                while chunk := file.read(1024 * 1024):
+                    packer.write(last := chunk)
+                if last.endswith(b"}\n"):  # a journal whose last line is whole
+                    packer.writelines(json.dumps(record).encode() + b"\n" for record in output_records(path))
             if packed.tell() > MAX_UPLOAD_BYTES:
                 raise ReprieveError(TOO_LARGE, path)
             packed.seek(0)
@@ -51,17 +61,32 @@ class RemoteIntake:
     def add_lost(self, name: str, problem: str) -> IngestedReport:
         return self._send(Path(name), b"", lost=problem[:500])
 
-    def _send(self, path: Path, content: IO[bytes] | bytes, **more: str) -> IngestedReport:
+    def begin(self, name: str) -> None:
+        with suppress(_NoSuchRoute):  # an older server
+            self._send(Path(name), b"", "uploads")
+
+    def end(self) -> None:
+        if "run" in self._query:
+            with suppress(_NoSuchRoute):
+                self._upload(f"uploads/{self._query['run']}/end", b"", {}, Path())
+
+    def _send(self, path: Path, content: IO[bytes] | bytes, route: str = "reports", **more: str) -> IngestedReport:
         query = self._query | more | {"name": path.name.encode(errors="replace").decode()[-200:] or None}
+        answer = self._upload(route, content, {name: one for name, one in query.items() if one is not None}, path)
         try:
-            answer = self._api.upload("reports", content, {name: one for name, one in query.items() if one is not None})
             taken = IngestedReport(**{one.name: answer[one.name] for one in fields(IngestedReport)})
-        except ReprieveError as error:
-            status = error.status if isinstance(error, Refused) else None
-            if status in (400, 413):
-                raise ReprieveError(error.message, path) from None
-            raise IntakeClosed(error.message + ("; is the server's address right?" if status == 404 else "")) from None
         except (KeyError, TypeError):
             raise IntakeClosed("the answer is not from a Reprieve server; is its address right?") from None
         self._query["run"] = taken.run
         return taken
+
+    def _upload(self, route: str, content: IO[bytes] | bytes, query: dict[str, str | int], path: Path) -> Any:
+        try:
+            return self._api.upload(route, content, query)
+        except ReprieveError as error:
+            status = error.status if isinstance(error, Refused) else None
+            if status in (400, 413):
+                raise ReprieveError(error.message, path) from None
+            if status in (404, 405):
+                raise _NoSuchRoute(f"{error.message}; is the server's address right?") from None
+            raise IntakeClosed(error.message) from None

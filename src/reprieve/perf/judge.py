@@ -17,7 +17,6 @@ from reprieve.perf.acceptances import Acceptance, read_acceptances
 from reprieve.perf.gate import Excuse, GateContext, MetricFinding, MetricState, excuse_for, failure_of, judge_metric
 from reprieve.perf.series import Series
 from reprieve.project import Project
-from reprieve.results.kinds import OF_THE_GATE
 from reprieve.results.metrics import BENCHMARK, Metric, missing_line
 from reprieve.text import counted
 from reprieve.waivers.entry import Entry
@@ -140,21 +139,19 @@ class MetricGate:
             last = next((point for point in reversed(series.points) if point.metric.value is not None), None)
             if last and last.metric.gate and not (series.entry and series.entry.retired):
                 metric = last.metric._replace(value=None, gate=not name.startswith(BENCHMARK))  # xdist turns those off
-                is_on_main = metric.gate and self._main_lacks(test, series, last.time, context)
+                is_on_main = metric.gate and self._main_lacks(test, name, last.time, context)
                 yield MetricFinding(
                     test, context.platform, metric, MetricState.MISSING, missing_line(name), is_on_main=is_on_main
                 )
 
-    def _main_lacks(self, test: str, series: Series, since: float, context: GateContext) -> bool:
-        """Whether the gate has failed the test on the main branch since, in a report without this metric."""
+    def _main_lacks(self, test: str, name: str, since: float, context: GateContext) -> bool:
+        """Whether the gate has failed the test on the main branch since, for the lack of this very metric."""
         assert self._database
-        measuring = {point.report for point in series.points}
         for result in History(self._database).recent(test):
-            report = result.report
+            report, lines = result.report, result.failure.message.split("\n") if result.failure else []
             is_comparable = self._project.main.has(report) and report.platform in same_platforms(context.platform)
             is_between = report.time >= since and (context.before is None or (report.time, report.id) < context.before)
-            lacks_it = not (report.is_trial or report.only_measures or report.id in measuring)
-            if is_comparable and is_between and lacks_it and result.failure and result.failure.type in OF_THE_GATE:
+            if is_comparable and is_between and not report.is_trial and missing_line(name) in lines:
                 return True
         return False
 

@@ -13,6 +13,31 @@ from reprieve.plugin import flags, internals
 
 # Kept here because hooks of this module run after the conftests' hooks and before sharding.
 SELECT_TESTS = pytest.StashKey[Callable[[list[pytest.Item]], None]]()
+CLOSE_JOURNAL = pytest.StashKey[Callable[[object], None]]()
+
+
+class _Omissions:
+    """Completes pytest's own records, which `waive` and `triage` read.
+
+    Its cache forgets a failed `subTest` when the test around it passes, and its XML is silent on tests that never ran.
+    """
+
+    def __init__(self) -> None:
+        self._failed: set[str] = set()
+        self._ended: set[str] = set()
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._ended.add(report.nodeid)
+        if report.failed and hasattr(report, "context"):
+            self._failed.add(report.nodeid)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        internals.add_to_last_failed(session.config, self._failed)
+        if (session.shouldfail or session.shouldstop) and len(self._ended) < session.testscollected:
+            from reprieve.results.outcomes import STOPPED_PROPERTY
+
+            internals.add_suite_property(session.config, STOPPED_PROPERTY, "true")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -22,6 +47,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--no-waives", action="store_true", dest="reprieve_no_waives", help="Run waived tests too.")
     group.addoption("--reprieve-platform", metavar="NAME", help="This machine's name, for full:NAME/ lines.")
     group.addoption("--reprieve-journal", metavar="FILE", help="Record each test as it starts and ends.")
+    group.addoption(
+        "--reprieve-in-order", action="store_true", help="Run the named tests in that order in one process, unwaived."
+    )
     group.addoption("--reprieve-trial", metavar="FILE", help="Repeat a trial of `reprieve verify`.")
     group.addoption("--reprieve-job", metavar="FILE", help="Be one process of a stage of `reprieve run`.")
 
@@ -34,8 +62,14 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
 
         with _as_usage_error():  # if a conftest fails to load, an older and greener journal must not be left behind
             JournalWriter(Path(journal), fresh=True).close()
+    if log := os.environ.get("REPRIEVE_LEFTOVERS"):
+        from reprieve.plugin.leftovers import log_new_files
+
+        log_new_files(log)
     flags.look_for_conftests_as_usual(early_config, args)
+    known = internals.spellings(early_config)
     yield
+    early_config.stash[flags.OF_CONFTESTS] = internals.spellings(early_config) - known
     flags.claim_shared_flags(early_config, args)
 
 
@@ -44,16 +78,26 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object
     is_trial, job = config.option.reprieve_trial, None
     if name := config.option.reprieve_job:
         job = config.stash[flags.JOB] = json.loads((config.invocation_params.dir / name).read_bytes())
-    if is_trial:  # one process that runs its tests in the order given, whatever addopts says
+    if config.option.reprieve_in_order:
+        config.option.reprieve_no_waives = True
+        config.pluginmanager.register(flags.NamedOrder(), "reprieve-in-order")
+    if is_trial or config.option.reprieve_in_order:  # one process, whatever addopts says
         vars(config.option).update(numprocesses=0, dist="no", distload=False, tx=[], looponfail=False)
-    if is_trial or job:
+    if is_trial or job or config.option.reprieve_in_order:
         vars(config.option).update(maxfail=0, continue_on_collection_errors=True, usepdb=False, xmlpath=None)
-    if is_trial or (job and any(map(job.get, ("list", "shard", "before", "done", "seen", "only")))):
+    is_a_part = is_trial or config.option.reprieve_in_order
+    if is_a_part or (job and any(map(job.get, ("list", "shard", "before", "done", "seen", "only")))):
         internals.early_options(config).cov_fail_under = 0  # a few tests cannot reach the whole suite's coverage
-    return (yield)
+    status = None
+    try:
+        return (status := (yield))
+    finally:
+        if CLOSE_JOURNAL in config.stash:
+            config.stash[CLOSE_JOURNAL](status)
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    config.pluginmanager.register(_Omissions())
     if not (config.option.help or config.option.version) and flags.may_have_work(config):
         with _as_usage_error():
             _register_parts(config)
@@ -83,9 +127,12 @@ def _register_parts(config: pytest.Config) -> None:
     register(waiving := WaiverHooks(context), "reprieve-waiving")
     recorder = selector = None
     if context.journal:
+        from reprieve.plugin.ending import SessionEnding
         from reprieve.plugin.recorder import Recorder
 
         register(recorder := Recorder(context, context.journal), "reprieve-recorder")
+        register(ending := SessionEnding(recorder), "reprieve-ending")
+        config.stash[CLOSE_JOURNAL] = ending.close
     if context.test_list:
         from reprieve.plugin.selecting import Selector, TrialHooks
 

@@ -1,6 +1,7 @@
 """What the plugin's parts share: what this run asks for, and the names of its tests."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NotRequired, TypedDict
@@ -30,6 +31,8 @@ class StageJob(TypedDict):
     is_inline: bool  # its entries come from the settings, and not from a test list
     unit_marks: str | None  # a -m for the entries that name unit tests
     done: dict[str, str]  # the tests that have passed, with the protection that they passed under
+    former: NotRequired[str]  # the waiver file before the change that is being tested
+    has_own_filter: NotRequired[bool]  # the stage's own flags deselect, so it may name tests that it does not run
     only: NotRequired[list[str]]  # tests to run again
 
 
@@ -76,6 +79,17 @@ class PluginContext:
         return self.project.waivers if os.path.lexists(self.project.waivers) else None
 
 
+def is_repeated(node: Node) -> bool:
+    return "__pytest_repeat_step_number" in getattr(getattr(node, "callspec", None), "params", ())
+
+
+def _names(node: Node) -> tuple[str, ...]:
+    """pytest-repeat adds `-1-2` to a case's parameters."""
+    if not is_repeated(node):
+        return (node.name,)
+    return node.name, re.sub(r"-\d+-\d+(?=\]$)", "", re.sub(r"\[\d+-\d+\]$", "", node.name), count=1)
+
+
 def _find_project(config: pytest.Config) -> Config:
     for start in (config.invocation_params.dir, config.rootpath):  # the second as in `pytest path/to/project`
         project = find_config(start)
@@ -101,7 +115,7 @@ class NodeNames:
             return self._of_collector[node]
         parent = node.parent
         if isinstance(parent, pytest.Collector) and not isinstance(parent, pytest.Directory | pytest.Session):
-            spellings = [f"{holder}::{node.name}" for holder in self.of(parent)]
+            spellings = [f"{holder}::{name}" for name in _names(node) for holder in self.of(parent)]
         elif isinstance(node, pytest.Item):
             spellings = [f"{file}::{node.name}" for file in self._of_path(node)]
         else:

@@ -1,6 +1,7 @@
 """An entry's -k and -m, decided by pytest's own code so that they mean what they do on its command line."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import pytest
 
@@ -41,3 +42,9 @@ def _evaluate(option: str, expression: str, matcher: Callable[..., bool]) -> boo
     except Exception as error:  # its type differs between pytest's versions
         cause = getattr(error, "msg", error)
         raise ValueError(f"pytest cannot read {option} {excerpt(expression)}: {cause}") from None
+
+
+def selected_by_name(line: Entry, tests: list[str]) -> list[str]:
+    with suppress(ValueError):  # an expression that pytest would refuse selects nothing
+        return [test for test in tests if id_has_keywords(line, test)]
+    return []

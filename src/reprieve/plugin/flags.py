@@ -7,7 +7,10 @@ first conftests have loaded, unless somebody owns them.
 
 import glob
 import os
-from collections.abc import Iterator
+import re
+import shlex
+from collections.abc import Generator, Iterator
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +21,9 @@ from reprieve.plugin.internals import early_options, option_spelt
 WAIVES_FILE, TEST_LIST, TEST_PREFIX = "--waives-file", "--test-list", "--test-prefix"
 _SHARED = {WAIVES_FILE: WAIVES_FILE, TEST_LIST: TEST_LIST, TEST_PREFIX: TEST_PREFIX}
 _SHARED |= {"-S": WAIVES_FILE, "-F": TEST_LIST, "-P": TEST_PREFIX}
+_TELLING_FLAGS = {"-m", "-W", "--pythonwarnings", "--import-mode", "-n", "--numprocesses", "--dist"}
 CLAIMED = pytest.StashKey[dict[str, str]]()
+OF_CONFTESTS = pytest.StashKey[set[str]]()  # the spellings of the flags that the project defines
 JOB = pytest.StashKey[Any]()  # a `ProcessJob`
 
 
@@ -64,6 +69,34 @@ def owners_value(config: pytest.Config, flag: str) -> object:
     """What a conftest or another plugin that defines `flag` got for it; None if there is no such owner."""
     owner = option_spelt(config, flag)
     return getattr(config.option, owner.dest, None) if owner else None
+
+
+def flags_that_matter(config: pytest.Config) -> list[str]:
+    """Those of this run that another run needs to see the same failures: the project's own, and a few of pytest's."""
+    wanted = (config.stash.get(OF_CONFTESTS, set()) - _SHARED.keys()) | _TELLING_FLAGS
+    words = [*shlex.split(os.environ.get("PYTEST_ADDOPTS", "")), *map(os.fspath, config.invocation_params.args)]
+    plugins_turned_off = re.findall(r"(?:^| )-p ?(no:\S+)", " ".join(map(os.fspath, config.invocation_params.args)))
+    paths, found, is_wanted = set(map(str, config.option.file_or_dir)), list[str](), False
+    for word in takewhile("--".__ne__, words):
+        if word.startswith("-"):
+            is_wanted = (word.partition("=")[0] if word.startswith("--") else word[:2]) in wanted
+        elif word in paths:
+            is_wanted = False
+        elif is_wanted and found[-1].startswith("--") and "=" not in found[-1]:
+            word = f"{found.pop()}={word}"  # or pytest would take it for a path, and look for conftests there
+        if is_wanted:
+            found.append(word)
+    return found + [f"-p{name}" for name in plugins_turned_off]
+
+
+class NamedOrder:
+    """`--reprieve-in-order`: the arguments' order outranks that of conftests and other plugins."""
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
+        places = {item: index for index, item in enumerate(items)}
+        yield
+        items.sort(key=lambda item: places.get(item, len(places)))
 
 
 def _occurrences(args: list[str]) -> Iterator[tuple[str, str | None, int, int]]:

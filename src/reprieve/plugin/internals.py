@@ -1,11 +1,16 @@
 """All that the plugin uses of pytest's private API. When a new pytest breaks the plugin, look here first."""
 
+import dis
+import threading
+import traceback
 from argparse import Namespace
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 import pytest
-from _pytest import mark
+from _pytest import capture, fixtures, junitxml, mark
 
 
 def early_options(config: pytest.Config) -> Namespace:
@@ -20,6 +25,12 @@ def option_spelt(config: pytest.Config, spelling: str) -> Any:
             if spelling in option.names():
                 return option
     return None
+
+
+def spellings(config: pytest.Config) -> set[str]:
+    """Of all the options that are defined so far."""
+    groups = (config._parser._anonymous, *config._parser._groups)
+    return {name for group in groups for option in group.options for name in option.names()}
 
 
 def forget_not_found(session: pytest.Session, prefixes: tuple[str, ...]) -> None:
@@ -40,6 +51,77 @@ def collection_error(report: pytest.CollectReport) -> BaseException | None:
 
 def fixture_of(item: pytest.Item, name: str) -> object:
     return (getattr(item, "funcargs", None) or {}).get(name)
+
+
+def captured_by(node: object) -> list[str]:
+    """A test's log, stdout and stderr so far, in the order that JUnit XML has them in."""
+    sections = getattr(node, "_report_sections", ())
+    return ["".join(text for _, own, text in sections if own == name) for name in ("log", "stdout", "stderr")]
+
+
+def capture_descriptors(config: pytest.Config) -> list[int]:
+    """Of the files that pytest sends stdout and stderr to. There are none under -s."""
+    streams = getattr(config.pluginmanager.get_plugin("capturemanager"), "_global_capturing", None)
+    both = (getattr(streams, name, None) for name in ("out", "err"))
+    return [one.tmpfile.fileno() for one in both if isinstance(one, capture.FDCapture)]
+
+
+def owners_of_teardown(error: BaseException) -> list[Any]:
+    """The test, class, file or session whose fixture raised this as it ended; nothing for any other error."""
+    ending = fixtures.FixtureDef.finish.__code__
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__) if frame.f_code is ending]
+    return [frame.f_locals["request"].node for frame in frames[-1:]]
+
+
+def when_status_is_set(session: pytest.Session, notify: Callable[[], None]) -> None:
+    """Where a test has failed, a hook that fails the session sets the value that is there already."""
+
+    def set_and_notify(self: object, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)
+        if name == "exitstatus" and value:
+            notify()
+
+    kind: Any = type(session)
+    session.__class__ = type(kind)(kind.__name__, (kind,), {"__slots__": (), "__setattr__": set_and_notify})
+
+
+def may_fail_at_its_end(config: pytest.Config) -> bool:
+    """Whether something judges the whole session. It often does so only if every test has passed."""
+    with suppress(AttributeError, ValueError):  # older pytests have no such limit
+        if config.option.max_warnings is not None or config.getini("max_warnings") not in (None, ""):
+            return True
+    for hook in config.hook.pytest_sessionfinish.get_hookimpls():
+        code = getattr(hook.function, "__code__", None)
+        if code and not hook.function.__module__.startswith(("_pytest.", "reprieve.", "xdist.")):
+            steps = {(step.opname, step.argval) for step in dis.get_instructions(code) if step.opcode in dis.hasname}
+            if ("STORE_ATTR", "exitstatus") in steps or "exit" in code.co_names:
+                return True
+    return False
+
+
+def add_suite_property(config: pytest.Config, name: str, value: str) -> None:
+    if writer := config.stash.get(junitxml.xml_key, None):
+        writer.add_global_property(name, value)
+
+
+def before_timeout_kills(item: pytest.Item, notify: Callable[[], None]) -> None:
+    """pytest-timeout's thread method ends the process with no hook."""
+    for timer in threading.enumerate():
+        if isinstance(timer, threading.Timer) and timer.name == f"pytest_timeout {item.nodeid}":
+            timer.args = [notify, timer.function, *timer.args]
+            timer.function = _notify_first
+
+
+def _notify_first(notify: Callable[[], None], function: Callable[..., object], *arguments: object) -> None:
+    try:
+        notify()
+    finally:
+        function(*arguments)
+
+
+def add_to_last_failed(config: pytest.Config, tests: Iterable[str]) -> None:
+    if plugin := config.pluginmanager.get_plugin("lfplugin"):
+        plugin.lastfailed.update(dict.fromkeys(tests, True))
 
 
 @cache

@@ -1,7 +1,8 @@
 """One process of a stage of `reprieve run`: its share of the tests, less those that are done."""
 
-from collections.abc import Generator
+from collections.abc import Container, Generator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,8 @@ from reprieve.files import TextFile
 from reprieve.plugin import marks
 from reprieve.plugin.context import PluginContext, ProcessJob
 from reprieve.plugin.expressions import selects
+from reprieve.plugin.failures import failure_of
+from reprieve.plugin.internals import may_fail_at_its_end
 from reprieve.plugin.recorder import Recorder
 from reprieve.plugin.selecting import MOST_SUGGESTIONS, Selector
 from reprieve.plugin.waiving import WaiverHooks
@@ -22,6 +25,8 @@ from reprieve.waivers.grammar import parse_line
 from reprieve.waivers.ids import holds
 from reprieve.waivers.matching import Matcher
 from reprieve.waivers.protection import is_weaker, protection
+
+_DESELECTED = "pytest's settings or a conftest deselect it"
 
 
 class StageHooks:
@@ -44,6 +49,10 @@ class StageHooks:
         self._uncollected: list[str] = []
         self._is_poisoned = False
         self._has_waived_entry = False
+        self._collected: list[pytest.Item] = []
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        self._collected.append(item)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_make_collect_report(
@@ -57,6 +66,8 @@ class StageHooks:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> Generator[None]:
         yield  # last of all: the list has selected, and the waivers are on
+        if self._selector:
+            self._selector.account_for_dropped()
         tests = {item: self._context.names.of(item)[0] for item in items}
         kept = self._own_shard(self._wanted(items), tests)
         due = set(self._job.get("only", ())) or set(tests.values()).difference(self._job.get("seen", ()))
@@ -67,20 +78,22 @@ class StageHooks:
         if dropped := list(tests.keys() - set(chosen)):
             config.hook.pytest_deselected(items=dropped)
         items[:] = chosen
+        self._note_freed_but_deselected(tests)
         minutes = {tests[item]: item.stash.get(marks.TIMEOUT_MINUTES, 0) for item in chosen}
         self._recorder.write(
             "planned",
             variant=variant,
             reused=[tests[item] for item in kept if item in reused],
-            unknown=self._unknown(),
+            unknown=self._unknown() | self._deselected(tests),
             has_tests=bool(tests) or self._has_waived_entry,
+            judges_session=may_fail_at_its_end(config),
             limits={test: 60 * limit for test, limit in minutes.items() if limit},
         )
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, object, object]:
         if call.excinfo and call.excinfo.typename != "Skipped":
-            self._is_poisoned |= self._kinds.poison_in(marks.failure_of(call.excinfo.value)) is not None
+            self._is_poisoned |= self._kinds.poison_in(failure_of(call.excinfo.value)) is not None
         return (yield)
 
     @pytest.hookimpl(wrapper=True)
@@ -103,10 +116,34 @@ class StageHooks:
             marked = Entry("", selection=Selection((), marks=expression))
             items = [item for item in items if not _is_unit_test(item) or selects(marked, item)]
         if before := self._job["before"]:
-            dialect = self._context.dialect
-            old = Matcher(waiver_document(TextFile.read(Path(before)), dialect).entries, dialect)
+            old = self._read_list(before)
             items = [item for item in items if self._has_lost_protection(old, item)]
         return items
+
+    def _read_list(self, path: str) -> Matcher:
+        dialect = self._context.dialect
+        return Matcher(waiver_document(TextFile.read(Path(path)), dialect).entries, dialect)
+
+    def _deselected(self, kept: Container[pytest.Item]) -> dict[str, str]:
+        """The tests that the stage names, and that addopts or a conftest has taken out."""
+        found = {}
+        for entry, items in self._selector.selected.items() if self._selector else ():
+            is_gone = "::" in entry.paths[0] and items and not any(item in kept for item in items)
+            is_meant = entry.action == SKIP or self._job.get("has_own_filter")
+            if is_gone and not is_meant and any(protection(self._waiving.line_for(item)) != SKIP for item in items):
+                found[entry.test] = f"the stage names {entry.test}, and {_DESELECTED}"
+        return found
+
+    def _note_freed_but_deselected(self, kept: Container[pytest.Item]) -> None:
+        """As skips, so that a change which unwaives them is not taken for proven."""
+        listed = chain(*self._selector.selected.values()) if self._selector else self._collected
+        dropped = dict.fromkeys(item for item in listed if item not in kept)
+        if dropped and (former := self._job.get("former")):
+            old = self._read_list(former)
+            for item in dropped:
+                if is_weaker(protection(self._waiving.line_for(item)), protection(self._waiving.winner(old, item))):
+                    test = self._context.names.of(item)[0]
+                    self._recorder.write("collector", test=test, outcome="skipped", reason=_DESELECTED)
 
     def _narrowest(self, matcher: Matcher, item: pytest.Item) -> Entry | None:
         return matcher.winner(self._context.names.of(item), self._context.machine.is_on, partial(selects, item=item))
@@ -126,7 +163,6 @@ class StageHooks:
         """What is listed and does not exist, unless the list or a waiver skips it anyway."""
         if self._selector is None:
             return {}
-        self._selector.account_for_dropped()
         found: dict[str, str] = {}
         for entry, items in self._selector.selected.items():
             is_hidden = any(holds(one, path) or holds(path, one) for one in self._uncollected for path in entry.paths)

@@ -1,14 +1,12 @@
 """Turning a line's action into pytest's own marks, so that other plugins see ordinary skips and xfails."""
 
-from functools import cache
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
 from reprieve.errors import place
-from reprieve.results.forgiveness import forgives
-from reprieve.results.outcomes import Failure
 from reprieve.text import printable
 from reprieve.waivers.entry import SKIP, UNSTABLE, XFAIL, Entry
 
@@ -22,6 +20,19 @@ class AppliedLine(NamedTuple):
     @property
     def where(self) -> str:
         return place(self.path, self.entry.line)
+
+
+class _ByAsking(type):
+    """Answers `isinstance`, which is how pytest checks `raises=`."""
+
+    ask: Callable[[BaseException], bool] | None = None
+
+    def __instancecheck__(cls, error: object) -> bool:
+        return isinstance(error, BaseException) and cls.ask is not None and cls.ask(error)
+
+
+class Forgiven(BaseException, metaclass=_ByAsking):
+    """Any error that the waiver of the test being reported forgives."""
 
 
 APPLIED = pytest.StashKey[AppliedLine]()
@@ -39,7 +50,7 @@ def apply_action(item: pytest.Item, entry: Entry, path: Path) -> None:
         item.stash[APPLIED] = AppliedLine(entry, path)
         # pytest obeys the first xfail mark: ours, unless the test's own says that it must not run.
         must_not_run = any(not mark.kwargs.get("run", True) for mark in item.iter_markers("xfail"))
-        mark = pytest.mark.xfail(reason=report_text(entry), strict=False, raises=_forgiven_errors(entry.match))
+        mark = pytest.mark.xfail(reason=report_text(entry), strict=False, raises=Forgiven)
         item.add_marker(mark, append=must_not_run)
 
 
@@ -52,41 +63,3 @@ def add_registered_mark(item: pytest.Item, name: str, *args: object, **kwargs: o
 
 def report_text(entry: Entry) -> str:
     return f"waived: {printable(entry.reason)}" if entry.reason else "waived"
-
-
-def failure_of(error: BaseException) -> Failure:
-    try:
-        message = str(error)
-    except Exception:
-        message = "<the error cannot be printed>"
-    return Failure(type(error).__name__, message, timed_out=_is_timeout(error))
-
-
-def _is_timeout(error: BaseException) -> bool:
-    """pytest-timeout ends a test through pytest.fail, which clean-up code may wrap or replace."""
-    seen, waiting = set(), [error]
-    while waiting:
-        one = waiting.pop()
-        if isinstance(one, pytest.fail.Exception) and str(one).startswith(("Timeout >", "Timeout (>")):
-            return True
-        seen.add(id(one))
-        members = one.exceptions if isinstance(one, BaseExceptionGroup) else ()
-        inner = (one.__cause__, one.__context__, *members)
-        waiting += [other for other in inner if other is not None and id(other) not in seen]
-    return False
-
-
-@cache
-def _forgiven_errors(match: str | None) -> type[BaseException]:
-    """A class for `raises=` whose instances are exactly the errors that the waiver forgives."""
-
-    class ByMatch(type):
-        """Answers `isinstance`, which is how pytest checks `raises=`."""
-
-        def __instancecheck__(cls, error: object) -> bool:
-            return isinstance(error, BaseException) and forgives(Entry("", XFAIL, match=match), failure_of(error))
-
-    class Forgiven(BaseException, metaclass=ByMatch):
-        """Any error that the waiver forgives."""
-
-    return Forgiven

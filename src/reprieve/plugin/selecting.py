@@ -95,7 +95,7 @@ class Selector:
         if minutes := next((entry.timeout_minutes for entry in entries if entry.timeout_minutes), None):
             marks.add_registered_mark(item, "timeout", minutes * 60)
             item.stash[marks.TIMEOUT_MINUTES] = minutes
-            if not hasattr(item.config.option, "timeout_method") and not self._job:
+            if not hasattr(item.config.option, "timeout_method") and not (self._job or self._context.is_trial):
                 self._context.summary.warn(f"{place(self._path)}: TIMEOUT has no effect without pytest-timeout")
 
     def _report_unknown(self) -> None:
@@ -145,7 +145,7 @@ class TrialHooks:
             self._selector.account_for_dropped()
             for entry, group in selected.items():
                 tests = [self._names.of(item)[0] for item in group]
-                hint = None if group else self._selector.nearest_to(entry)
+                hint = None if group or entry.action else self._selector.nearest_to(entry)
                 seen = bool(group) or self._selector.has_tests_in(entry)
                 self._recorder.write("selected", entry=entry.test, tests=tests, nearest=hint, file_has_tests=seen)
 

@@ -1,5 +1,6 @@
 """Applying the waiver file to collected tests, and noting on each report what came of it."""
 
+import sys
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
@@ -8,12 +9,13 @@ import pytest
 
 from reprieve.files import TextFile
 from reprieve.plugin import internals, marks
-from reprieve.plugin.context import Node, PluginContext
+from reprieve.plugin.context import Node, PluginContext, is_repeated
 from reprieve.plugin.expressions import selects
+from reprieve.plugin.failures import failure_in, is_death, remember_output, shared_by
 from reprieve.plugin.marks import LISTED_AS, AppliedLine
 from reprieve.plugin.summary import NoteState, WaiverNote
 from reprieve.results.forgiveness import forgives
-from reprieve.results.outcomes import Failure
+from reprieve.results.outcomes import SHARED_BY_PROPERTY, Failure
 from reprieve.text import excerpt
 from reprieve.waivers.document import waiver_document
 from reprieve.waivers.entry import SKIP, XFAIL, Entry
@@ -37,7 +39,7 @@ class WaiverHooks:
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
         yield  # last, so that an entry's -m sees the marks that conftests add
         for item in self._worth_a_look(items):
-            if entry := self.winner(self._matcher, item):
+            if entry := self.line_for(item):
                 marks.apply_action(item, entry, self._path)
 
     @pytest.hookimpl(wrapper=True)
@@ -49,9 +51,9 @@ class WaiverHooks:
         if isinstance(collector, pytest.Session) and self._skipped_whole:
             internals.forget_not_found(collector, tuple(self._skipped_whole))
         error = internals.collection_error(report) if report.failed else None
-        if error is None or not (entry := self.winner(self._matcher, collector)):
+        if error is None or not (entry := self.line_for(collector)):
             return report
-        applied, failure = AppliedLine(entry, self._path), marks.failure_of(error)
+        applied, failure = AppliedLine(entry, self._path), failure_in(collector, error, self._context.names)
         if forgives(entry, failure):
             self._note(report, collector, applied, "skipped")
             if isinstance(collector, pytest.File):
@@ -66,11 +68,16 @@ class WaiverHooks:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        report = yield
+        if call.excinfo and call.when != "call" and (holder := shared_by(call.excinfo.value, self._context.names)):
+            item.user_properties.append((SHARED_BY_PROPERTY, holder))
+        if call.excinfo and call.when == "setup":
+            remember_output(item, call.excinfo.value)
         applied = item.stash.get(marks.APPLIED, None)
         if applied is None:
-            return report
-        failure = marks.failure_of(call.excinfo.value) if call.excinfo and report.failed else None
+            return (yield)
+        marks.Forgiven.ask = lambda error: forgives(applied.entry, failure_in(item, error, self._context.names))
+        report = yield
+        failure = failure_in(item, call.excinfo.value, self._context.names) if call.excinfo and report.failed else None
         if applied.entry.action == SKIP:
             if report.skipped:
                 self._note(report, item, applied, "skipped")
@@ -80,10 +87,21 @@ class WaiverHooks:
             self._note(report, item, applied, "passed" if report.passed else "xfailed")
         return report
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """pytest-forked lets any xfail mark forgive a crash."""
+        if is_death(report) and getattr(report, "wasxfail", "").startswith("reason: waived"):
+            del report.wasxfail
+            report.outcome = "failed"
+            report.sections.append(("reprieve", "Its waiver did not cover this failure: a crash is never forgiven."))
+
     def action_for(self, entry: Entry) -> str | None:
         """Of the line that waives a whole entry of a test list."""
         line = self._matcher.winner([entry.test], self._context.machine.is_on, lambda one: not one.has_expression)
         return line.action if line else None
+
+    def line_for(self, node: Node) -> Entry | None:
+        return self.winner(self._matcher, node)
 
     def winner(self, matcher: Matcher, node: Node) -> Entry | None:
         is_on = self._context.machine.is_on
@@ -96,12 +114,13 @@ class WaiverHooks:
 
     def _worth_a_look(self, items: list[pytest.Item]) -> Iterator[pytest.Item]:
         """The list is asked once for each class or file, so a test that it does not name costs next to nothing."""
-        parent, named = None, None
+        parent, named, may_repeat = None, None, "pytest_repeat" in sys.modules
         for item in items:
             if item.parent is not parent:
                 parent, named = item.parent, self._named_beside(item)
             name = item.name
-            if named is None or (named and (name in named or name.partition("[")[0] in named or not name.isascii())):
+            is_named = named and (name in named or name.partition("[")[0] in named)
+            if named is None or is_named or (named and (not name.isascii() or (may_repeat and is_repeated(item)))):
                 yield item
 
     def _named_beside(self, item: pytest.Item) -> set[str] | None:
@@ -125,6 +144,8 @@ class WaiverHooks:
     def _note_different_failure(self, report: Any, node: Node, applied: AppliedLine, failure: Failure) -> None:
         match = excerpt(applied.entry.match or "", 200)
         why = "a timeout is never forgiven" if failure.timed_out else f"it forgives only {match}"
+        if failure.shared_by:
+            why = "it is the tear-down of a fixture that other tests share"
         text = f"The waiver at {applied.where} did not cover this failure: {why}."
         if hasattr(report.longrepr, "addsection"):
             report.longrepr.addsection("reprieve", text)

@@ -1,7 +1,8 @@
 """Which of a test's stored results are evidence for its present waiver."""
 
+import os
 import time
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from enum import Enum, auto
 from functools import cache
 from math import inf
@@ -9,10 +10,13 @@ from typing import NamedTuple
 
 from reprieve.files import TextFile
 from reprieve.git import ask_git, run_git
+from reprieve.git.changes import Revert
 from reprieve.history.evidence import StoredRelease
 from reprieve.history.queries import StoredReport, StoredResult
 from reprieve.history.schema import FAILED, FLAKY, PASSED, SKIPPED
+from reprieve.machine import with_groups
 from reprieve.project import Project
+from reprieve.results.causes import files_in_traceback
 from reprieve.results.forgiveness import is_named_by
 from reprieve.results.kinds import INFRASTRUCTURE
 from reprieve.waivers.dialects import dialect_of
@@ -22,6 +26,7 @@ from reprieve.waivers.matching import Matcher
 from reprieve.waivers.render import render_line
 
 _DAY = 86400
+_TRACEBACKS = 5  # of the latest failures
 
 
 class CountedRun(NamedTuple):
@@ -46,27 +51,35 @@ class EvidenceFilter:
     """Picks, from all that is stored of a test, the passes and failures that speak for this checkout."""
 
     def __init__(self, project: Project, branch: str | None) -> None:
+        self.has_unknown_commits = False
         self._project = project
         self._code = project.code
         self._branch = branch
         self._kind_of = cache(project.kinds.of)
         self._list_saved = path.stat().st_mtime if (path := project.config.waivers).exists() else inf
         self._list_at = cache(self._find_list)
+        self._action_in = cache(self._find_action)
+        self._is_committed = cache(lambda test: bool((head := self._list_at("HEAD")) and head.covering([test])))
+        self._is_there = cache(lambda name: os.path.lexists(os.path.join(self._code.top or "", name)))
         self._matcher_of = cache(self._read_list)
+
+    def prepare(self, commits: set[str]) -> None:
+        """Ask git about them all at once."""
+        self._code.look_up([*commits, *(f"{commit}:{self._code.list_name}" for commit in commits)])
 
     def runs(
         self, test: str, line: Entry | None, rows: list[StoredResult], releases: list[StoredRelease]
     ) -> list[CountedRun]:
         """Oldest first. `rows` and `releases` are those of one platform."""
-        start = max((one.time for one in releases if not self._is_pending(one, line)), default=0)
-        found = []
-        waived_from = min(
-            (row.report.time for row in rows if row.xfail is not None and row.report.time > start), default=inf
-        )
-        for row in reversed([row for row in rows if row.report.time > start and self._is_ours(row.report)]):
-            if (meaning := self._meaning(test, line, row, waived_from)) is _Meaning.UNWAIVED_PASS:
+        start, found = self.start_of_life(line, releases), []
+        waived_from = next((row.report.time for row in rows if row.xfail is not None and row.report.time > start), inf)
+        for row in reversed(rows):
+            if row.report.time <= start:
                 break
-            found.append((row, meaning))
+            if (row.outcome != SKIPPED or row.failure or row.xfail) and self._is_ours(row.report):
+                if (meaning := self._meaning(test, line, row, waived_from)) is _Meaning.UNWAIVED_PASS:
+                    break
+                found.append((row, meaning))
         runs: list[CountedRun] = []
         for row, meaning in reversed(found):
             if meaning in (_Meaning.PASS, _Meaning.FAILURE):
@@ -78,6 +91,52 @@ class EvidenceFilter:
         # A pass on code that this checkout lacks proves nothing here, though its round can still be lost.
         end = max((index + 1 for index, run in enumerate(runs) if not run.passed), default=0)
         return runs[:end] + [run for run in runs[end:] if self._is_in_checkout(run.result.report)]
+
+    def start_of_life(self, line: Entry | None, releases: list[StoredRelease]) -> float:
+        return max((one.time for one in releases if not self._is_pending(one, line)), default=0)
+
+    def still_valid(
+        self, test: str, line: Entry | None, streak: list[StoredResult], failed: list[StoredResult]
+    ) -> list[StoredResult]:
+        """The passes that no later change has outdated. `failed` are its failures on record, oldest first."""
+        if not streak:
+            return []
+        paths = [str(path) for path in [self._project.roots.locate(test)] if path]
+        for failure in {one.failure for one in failed[-_TRACEBACKS:] if one.failure}:
+            paths += files_in_traceback(failure)
+        if not self._code.head:
+            files = filter(os.path.isfile, (self._project.config.folder / path for path in paths))
+            saved = max(map(os.path.getmtime, files), default=0)
+            return [one for one in streak if one.report.time >= saved or saved > time.time()]
+        watched, reverts = self._project.changes.files_like(paths), self._reverts_since(line, failed)
+        return [one for one in streak if self._still_holds(one.report, watched, reverts)]
+
+    def _reverts_since(self, line: Entry | None, failed: list[StoredResult]) -> list[Revert]:
+        """Of the commits that may have been the fix: those after its last failure, or else after its waiver."""
+        changes = self._project.changes
+        if failed and failed[-1].report.commit_sha in changes.places:
+            oldest = changes.places[failed[-1].report.commit_sha]
+        elif day := date.fromtimestamp(failed[-1].report.time) if failed else line and line.since:
+            oldest = changes.place_of(None, max(day, date(1970, 1, 3)) - timedelta(2))
+        else:
+            return changes.reverts
+        return [one for one in changes.reverts if one.made < oldest]
+
+    def _still_holds(self, report: StoredReport, watched: set[str], reverts: list[Revert]) -> bool:
+        if not all(map(self._is_there, report.untracked)):
+            return False
+        if report.code and report.code == self._code.now:
+            return True
+        if not self._code.includes(report.commit_sha):  # there is no telling what has changed since
+            self.has_unknown_commits = True
+            return False
+        commit, changes = self._code.object_id(report.commit_sha or "") or "", self._project.changes
+        if changes.has_changed(watched, commit):
+            return False
+        place = changes.place_of(commit, date.fromtimestamp(report.time)) if reverts else 0
+        return not any(
+            one.undone < place <= one.made or (one.undone <= place and commit not in changes.places) for one in reverts
+        )
 
     def is_this_code(self, report: StoredReport) -> bool:
         if report.code or self._code.now is None:
@@ -106,7 +165,7 @@ class EvidenceFilter:
     def _meaning(self, test: str, line: Entry | None, row: StoredResult, waived_from: float) -> _Meaning:
         """`waived_from` is the time of the first result that is known to be from under a waiver."""
         if row.outcome in (FAILED, FLAKY) or row.xfail == FAILED:
-            if not self._is_anothers_fault(line, row):
+            if not self.is_anothers_fault(line, row):
                 return _Meaning.FAILURE
             return _Meaning.VOID if row.report.is_trial else _Meaning.NOTHING
         if row.outcome == SKIPPED:
@@ -122,12 +181,12 @@ class EvidenceFilter:
             return _Meaning.PASS
         # JUnit XML writes a pass under XFAIL like any other, so the list at that commit has to tell.
         if self._git_knows(test, row):
-            action = self._action_then(test, line, row)
+            action = self._action_in(self._list_at(row.report.commit_sha), test, line.platform, row.report.platforms)
             return {None: _Meaning.UNWAIVED_PASS, XFAIL: _Meaning.PASS}.get(action, _Meaning.OTHER_PASS)
         was_waived = row.report.time >= min(waived_from, since + _DAY if since else inf, self._list_saved)
         return _Meaning.PASS if was_waived and line.action == XFAIL else _Meaning.OTHER_PASS
 
-    def _is_anothers_fault(self, line: Entry | None, row: StoredResult) -> bool:
+    def is_anothers_fault(self, line: Entry | None, row: StoredResult) -> bool:
         failure = row.failure
         if row.is_collateral or (not row.report.is_trial and row.xfail is None and row.report.is_outage):
             return True
@@ -136,12 +195,10 @@ class EvidenceFilter:
         return self._kind_of(failure) == INFRASTRUCTURE
 
     def _git_knows(self, test: str, row: StoredResult) -> bool:
-        committed = self._list_at("HEAD")
-        return bool(committed and committed.covering([test])) and self._code.includes(row.report.commit_sha) is not None
+        return self._is_committed(test) and self._code.includes(row.report.commit_sha) is not None
 
-    def _action_then(self, test: str, line: Entry, row: StoredResult) -> str | None:
-        names = {None, line.platform, *row.report.names(self._project.config.platforms)}
-        then = self._list_at(row.report.commit_sha)
+    def _find_action(self, then: Matcher | None, test: str, scope: str | None, platforms: str) -> str | None:
+        names = {None, scope, *with_groups(platforms.split(), self._project.config.platforms)}
         found = then.winner([test], names.__contains__) if then else None
         return found.action if found else None
 
@@ -158,8 +215,7 @@ class EvidenceFilter:
         return ask_git(self._code.top, "--literal-pathspecs", "log", "-1", "--format=%H", *search) == ""
 
     def _find_list(self, commit: str | None) -> Matcher | None:
-        top, name = self._code.top, self._code.list_name
-        blob = ask_git(top, "rev-parse", "--verify", "--quiet", f"{commit}:{name}") if top and name else None
+        blob = self._code.object_id(f"{commit}:{self._code.list_name}") if self._code.list_name else None
         return self._matcher_of(blob) if blob else None
 
     def _read_list(self, blob: str) -> Matcher:
@@ -168,5 +224,6 @@ class EvidenceFilter:
         return Matcher(waiver_document(file, dialect_of(config)).waivers, dialect_of(config))
 
 
+@cache
 def _midnight(day: date | None) -> float | None:
     return datetime(day.year, day.month, day.day).timestamp() if day and 1970 < day.year < 3000 else None

@@ -1,15 +1,18 @@
 """Putting a line's evidence together for `decision.decide`."""
 
 import time
-from collections.abc import Collection, Mapping, Set
+from collections.abc import Collection, Iterable, Mapping, Set
 
+from reprieve.evidence.release import Route
+from reprieve.history.schema import PASSED
 from reprieve.release.decision import ByPlatform, LineDecision, LineEvidence, PlatformEvidence, decide
 from reprieve.release.ledger import Ledger
+from reprieve.release.setups import RECENT_SECONDS
 from reprieve.source.answers import Presence
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.ids import id_key
 
-_RECENT_SECONDS = 30 * 86400
+Platforms = Mapping[str, Set[str]]  # each with all the names of its machines
 
 
 def decide_here(
@@ -17,47 +20,71 @@ def decide_here(
     ledger: Ledger,
     is_clean: Mapping[str, bool],
     collected: Collection[str],
-    may_split: Set[str] = frozenset(),
+    may_split: Set[str] | None = None,
+    *,
+    on_parole: bool = False,
 ) -> LineDecision:
-    """On a machine that has run trials, and has collected the line's tests.
+    """On a machine that has run trials, and has collected the line's tests. Without `may_split`, no line is split.
 
     `is_clean` has each test that relies on the line, and whether it has passed on this very code and not failed since.
+    `on_parole` asks what would be left of the line if those that are clean had their proof here.
     """
     label, names = ledger.machine.label, ledger.machine.names()
     tests = {}
-    for test in is_clean:
-        known = _known_platforms(test, ledger)
-        known.setdefault(label, set()).update(names)
+    for test, known in _known_platforms(is_clean, ledger, {label: names}).items():
         tests[test] = own = _evidence_on(known, test, line, ledger)
-        if not is_clean[test]:
-            own[label] = own[label]._replace(route=None)
+        if label in own and (on_parole or not is_clean[test]):
+            own[label] = own[label]._replace(route=Route.PAROLE if is_clean[test] else None)
     has_proof = any(one.route for own in tests.values() for one in own.values())
     absent = _absent_tests(line, collected, ledger) if has_proof else {}
-    return decide(LineEvidence(line, tests, absent, names, may_split), ledger.project.config.platforms)
+    # Such a test exists only under settings that this command lacks.
+    unseen = {test: absent.pop(test) for test in list(absent) if _still_relies_on(line, test, ledger)}
+    splittable = set() if may_split is None else {*may_split, *unseen}
+    evidence = LineEvidence(line, tests | unseen, absent, names, splittable)
+    return decide(evidence, ledger.project.config.platforms)
 
 
 def decide_from_history(line: Entry, ledger: Ledger, tests: Collection[str], untried: Collection[str]) -> LineDecision:
     """On a machine that runs nothing, and so is no platform. `untried` are further tests, of which nothing is known."""
     evidence: dict[str, ByPlatform] = {test: {} for test in untried}
-    evidence |= {test: _evidence_on(_known_platforms(test, ledger), test, line, ledger) for test in tests}
+    for test, known in _known_platforms(tests, ledger, {}).items():
+        evidence[test] = _evidence_on(known, test, line, ledger)
     return decide(LineEvidence(line, evidence), ledger.project.config.platforms)
 
 
-def _known_platforms(test: str, ledger: Ledger) -> dict[str, set[str]]:
-    """Those that have run the test, and those whose stages would."""
-    known = ledger.platforms(test)
-    for platform, names in ledger.project.platforms_with(Entry(test)).items():
-        known.setdefault(platform, set()).update(names)
-    return known
+def _known_platforms(tests: Iterable[str], ledger: Ledger, here: Platforms) -> dict[str, Platforms]:
+    """For each test of a line. A platform that runs one of them runs them all, unless its stages say otherwise."""
+    ran = {test: ledger.platforms(test) for test in tests}
+    staged = {test: ledger.project.platforms_with(Entry(test)) for test in ran}
+    every, found = _merged(here, *ran.values(), *staged.values()), dict[str, Platforms]()
+    with_stages = {stage.platform for stage in ledger.project.suite.stages} if any(staged.values()) else set()
+    for test, own in staged.items():
+        left_out = with_stages.difference(own, ran[test]) if own else ()
+        found[test] = {name: names for name, names in every.items() if name not in left_out}
+    return found
 
 
-def _evidence_on(
-    platforms: Mapping[str, set[str]], test: str, line: Entry, ledger: Ledger
-) -> dict[str, PlatformEvidence]:
+def _merged(*each: Platforms) -> Platforms:
+    found: dict[str, set[str]] = {}
+    for platforms in each:
+        for name, names in platforms.items():
+            found.setdefault(name, set()).update(names)
+    return found
+
+
+def _evidence_on(platforms: Platforms, test: str, line: Entry, ledger: Ledger) -> dict[str, PlatformEvidence]:
     standings = {name: ledger.standing(test, line, name) for name in platforms}
     return {
         name: PlatformEvidence(platforms[name], one.route, one.fails_while_waived) for name, one in standings.items()
     }
+
+
+def _still_relies_on(line: Entry, test: str, ledger: Ledger) -> bool:
+    """Whether ordinary runs on this platform have lately had the test, under this line."""
+    last = ledger.last_ordinary_result(test, ledger.machine.label)
+    if last is None or (line.has_expression and last.outcome == PASSED):  # then its -k or -m did not select it
+        return False
+    return ledger.matcher.relies_on(test, line, ledger.machine.is_on)
 
 
 def _absent_tests(line: Entry, collected: Collection[str], ledger: Ledger) -> dict[str, ByPlatform]:
@@ -66,5 +93,5 @@ def _absent_tests(line: Entry, collected: Collection[str], ledger: Ledger) -> di
     others = sorted(set(ledger.tests_below(map(id_key, line.paths))) - set(collected))
     others = [test for test in others if ledger.project.index.answer(test).state not in not_its_own]
     ledger.load(others)
-    since = time.time() - _RECENT_SECONDS
+    since = time.time() - RECENT_SECONDS
     return {test: _evidence_on(ledger.platforms(test, since), test, line, ledger) for test in others}

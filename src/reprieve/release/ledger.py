@@ -3,89 +3,103 @@
 import os
 import sys
 import time
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import replace
+from functools import cache, cached_property
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 
 from reprieve.evidence.release import ReleaseRule, Route, Tally
 from reprieve.history import evidence
 from reprieve.history.evidence import StoredRelease
 from reprieve.history.queries import History, StoredReport, StoredResult
-from reprieve.history.schema import PASSED
+from reprieve.history.reproductions import Dependence, Reproduction, add_reproduction, latest_reproductions
+from reprieve.history.schema import PASSED, SKIPPED
 from reprieve.history.storing import Store
 from reprieve.ingest.origin import find_origin
 from reprieve.machine import Machine, with_groups
 from reprieve.project import Project
 from reprieve.release.counting import CountedRun, EvidenceFilter
+from reprieve.release.setups import RECENT_SECONDS, Setups
+from reprieve.release.standing import Company, Proof, Standing
 from reprieve.results.causes import way_of_failing
+from reprieve.results.conditions import THIS_PYTHON, Launch
 from reprieve.results.forgiveness import is_named_by
 from reprieve.results.kinds import Kinds
 from reprieve.results.outcomes import Attempt, Failure
 from reprieve.results.report import Report
-from reprieve.text import counted
 from reprieve.waivers.entry import Entry
+from reprieve.waivers.ids import id_key
+from reprieve.waivers.matching import Matcher
 from reprieve.waivers.render import render_line
 
-EMPTY_HISTORY = (
+_EMPTY_HISTORY = (
     "the history is empty; the release rule keeps its promise only if the history lasts,"
     " so keep .reprieve/history.db between runs or set REPRIEVE_DATABASE"
 )
+_UNKNOWN_COMMITS = (
+    "some passes are not counted, because this clone lacks their commits and cannot tell what has changed since;"
+    " fetch the whole history"
+)
+_OUTPUTS, _MOST_UNTRACKED = (".xml", ".jsonl", ".log", ".out", ".html", ".gz", ".zip", ".coverage"), 100
 _LAST_PASSES = 5  # that tell how long a test takes
-
-
-@dataclass(frozen=True)
-class Standing:
-    """One test on one platform."""
-
-    tally: Tally
-    route: Route | None
-    runs_left: int
-    last: CountedRun | None = None
-    failure: Failure | None = None  # the latest, however long ago
-    is_changed: bool = False  # that failure is not the one that it was waived for
-    is_confirmed: bool = False  # its last pass was on this very code
-    seconds: float | None = None  # of a pass
-    trials: tuple[StoredResult, ...] = ()  # all of them, evidence or not
-
-    @property
-    def last_probed(self) -> float | None:
-        return self.trials[-1].report.time if self.trials else None
-
-    @property
-    def is_failing(self) -> bool:
-        return self.last is not None and not self.last.passed
-
-    @property
-    def fails_while_waived(self) -> bool:
-        if self.last is None or self.last.passed:
-            return False
-        return self.last.result.report.is_trial or self.last.result.xfail is not None
 
 
 class Ledger:
     """The history, as one command on one machine reads it and adds to it."""
 
     def __init__(self, project: Project, rule: ReleaseRule, machine: Machine) -> None:
+        self.began = time.time()
         self.rule = rule
         self.machine = machine
         self.project = project
-        self._results: dict[str, list[StoredResult]] = {}
+        self.setups = Setups(project)
+        self.ran_in = cache(self._ran_in)
+        self._results: dict[str, dict[str, list[StoredResult]]] = {}  # by test and platform
         self._releases: dict[str, list[StoredRelease]] = {}
+        self._reproductions: dict[str, Reproduction] = {}
+        self._standings: dict[str, dict[tuple[Entry | None, str], Standing]] = {}
         self._run: int | None = None
         # All now: a history that cannot be used should not show after hours, and the commit may move meanwhile.
         origin = find_origin(project)
-        self.origin = replace(origin, platform=machine.label, code=project.code.now)
+        self.origin = replace(origin, platform=machine.label, code=project.code.now, python=THIS_PYTHON, is_trial=True)
         self._filter = EvidenceFilter(project, origin.branch)
-        with self.project.open_history() as database:
+        with project.open_history() as database:
             self.was_empty = evidence.is_empty(database)
 
+    @cached_property
+    def matcher(self) -> Matcher:
+        return self.project.matcher()
+
+    @property
+    def warnings(self) -> list[str]:
+        return [_EMPTY_HISTORY] * self.was_empty + [_UNKNOWN_COMMITS] * self._filter.has_unknown_commits
+
     def load(self, tests: Iterable[str]) -> None:
-        """Read these tests' records anew. All other questions are answered from what was loaded."""
+        """Read the records of those that are new or have changed. All other questions are answered from them."""
+        if not (new := [test for test in tests if test not in self._results]):
+            return
+        # In a project that names no platforms, a report that names none is this machine's.
+        unnamed = sys.platform if self.machine.label == sys.platform else ""
         with self.project.open_history() as database:
             history = History(database)
-            for test in tests:
-                self._results[test] = history.recent(test, most=None)
-                self._releases[test] = evidence.releases_of(database, test)
+            for test in new:
+                own = self._results[test] = {}
+                for result in history.recent(test, most=None):
+                    own.setdefault(result.report.platform or unnamed, []).append(result)
+                self._releases[test], self._standings[test] = evidence.releases_and_paroles_of(database, test), {}
+            self._reproductions |= latest_reproductions(database, new)
+        self._filter.prepare(history.commits_read)
+
+    def read_ahead(self, lines: Set[Entry]) -> None:
+        """Work out the standing of each test that the history knows under one of these lines."""
+        names = self.machine.names()
+        known = self.tests_below(id_key(path) for line in lines for path in line.paths)
+        waived = {test: line for test in known if (line := self.matcher.sure_winner(test, names)) in lines}
+        self.load(waived)
+        for test, line in waived.items():
+            self.standing(test, line)
 
     def tests_below(self, ids: Iterable[str]) -> list[str]:
         with self.project.open_history() as database:
@@ -93,46 +107,58 @@ class Ledger:
 
     def platforms(self, test: str, since: float = 0) -> dict[str, set[str]]:
         """Each name that the test has results under, with all the names of those machines."""
-        found: dict[str, set[str]] = {}
-        reports = (one.report for one in self._results[test] if one.report.time >= since)
-        for label, names in {(self._label(report), report.platforms) for report in reports}:
-            found.setdefault(label, {label}).update(with_groups(names.split(), self.project.config.platforms))
+        self.load([test])
+        found = {}
+        for label, results in self._results[test].items():
+            if spellings := {one.report.platforms for one in results if one.report.time >= since}:
+                found[label] = {label, *with_groups(" ".join(spellings).split(), self.project.config.platforms)}
         return found
+
+    def last_ordinary_result(self, test: str, platform: str | None = None) -> StoredResult | None:
+        """If it is recent. By default, on any platform."""
+        self.load([test])
+        by_platform, since = self._results[test], time.time() - RECENT_SECONDS
+        results = (one for label, own in by_platform.items() if platform in (None, label) for one in own)
+        recent = (one for one in results if not one.report.is_trial and one.report.time > since)
+        return max(recent, key=lambda one: one.report.time, default=None)
 
     def standing(self, test: str, line: Entry | None, platform: str | None = None) -> Standing:
         """By default, on this machine."""
-        results, runs = self._record(test, line, self.machine.label if platform is None else platform)
-        tally, failed_on = Tally(), None
-        for result, passed in runs:
-            if not passed:
-                tally, failed_on = self.rule.after_failure(tally), result.report
-            # Asking git is slow, and matters only at the start of a broken test's streak.
-            elif failed_on and tally.was_broken and tally.streak < self.rule.streak_after_a_fix:
-                tally = tally.after_passes(on_new_code=self._filter.differ(failed_on, result.report))
-            else:
-                tally = tally.after_passes(on_new_code=True)
-        on_new_code = bool(failed_on and tally.was_broken and self._filter.differ(failed_on, None))
-        failed = [result for result, passed in runs if not passed and result.failure]
-        durations = [one.seconds for one in results if one.outcome == PASSED and one.seconds is not None]
-        return Standing(
-            tally,
-            self.rule.route(tally),
-            self.rule.runs_left(tally, on_new_code=on_new_code),
-            last=runs[-1] if runs else None,
-            failure=failed[-1].failure if failed else None,
-            is_changed=bool(failed) and self._has_changed(line, failed),
-            is_confirmed=tally.streak > 0 and self._filter.is_this_code(runs[-1].result.report),
-            seconds=max(durations[-_LAST_PASSES:], default=None),
-            trials=tuple(one for one in results if one.report.is_trial),
-        )
+        key = (line, self.machine.label if platform is None else platform)
+        self.load([test])
+        if key not in self._standings[test]:
+            self._standings[test][key] = self._work_out(test, *key)
+        return self._standings[test][key]
 
-    def add_trial(self, seed: int, attempts: list[Attempt]) -> None:
+    def differs_from(self, report: StoredReport) -> bool:
+        """Whether this checkout's code is known to be other than that report's."""
+        return self._filter.differ(report, None)
+
+    def note_untracked(self, files: list[str]) -> None:
+        """The next trials' passes count only while these are there. Reports and logs come and go with each run."""
+        inputs = tuple(name for name in files if not name.endswith(_OUTPUTS))
+        self.origin = replace(self.origin, untracked=inputs[:_MOST_UNTRACKED])
+
+    def add_trial(
+        self, seed: int, attempts: list[Attempt], launch: Launch | None = None, *, has_company: bool = False
+    ) -> None:
         """At once, so that even a kill loses nothing."""
         report = Report(Path("trial"), iter(attempts), os.urandom(16).hex(), platforms=[*self.machine.names()])
+        build = self.project.build_key
+        origin = replace(self.origin, hash_seed=seed, launch=launch, build=build, has_company=has_company)
         with self.project.open_history() as database:
             store = Store(database, Kinds())
             store.run = self._run
-            self._run = store.add(report, self.origin, hash_seed=seed).run
+            self._run = store.add(report, origin).run
+        for attempt in attempts:
+            self._results.pop(attempt.test, None)
+
+    def add_reproduction(self, found: Reproduction) -> Reproduction:
+        found = found._replace(platform=self.machine.label, time=time.time(), commit_sha=self.origin.commit_sha)
+        with self.project.open_history() as database:
+            add_reproduction(database, found)
+        self._results.pop(found.test, None)
+        return found
 
     def add_releases(self, line: Entry, freed: Mapping[str, Mapping[str, Route]]) -> None:
         """`freed` is by test and platform."""
@@ -145,22 +171,109 @@ class Ledger:
         with self.project.open_history() as database:
             evidence.add_releases(database, rows)
 
-    def _record(self, test: str, line: Entry | None, platform: str) -> tuple[list[StoredResult], list[CountedRun]]:
-        rows = [row for row in self._results[test] if self._label(row.report) == platform]
-        releases = [one for one in self._releases[test] if one.platform in (platform, evidence.EVERYWHERE)]
-        return rows, self._filter.runs(test, line, rows, releases)
+    def _work_out(self, test: str, line: Entry | None, platform: str) -> Standing:
+        results = self._results[test].get(platform, [])
+        events = [one for one in self._releases[test] if one.platform in (platform, evidence.EVERYWHERE)]
+        releases = [one for one in events if one.route != Route.PAROLE]
+        start, runs = self._filter.start_of_life(line, releases), self._filter.runs(test, line, results, releases)
+        end = next((index for index in range(len(runs), 0, -1) if not runs[index - 1].passed), 0)
+        counted = [run.result for run in runs[:end] if not run.passed]
+        known = self._failures_on_record(line, [one for one in results if one.failure and one.report.time > start])
+        reproduction = self._reproductions.get(test)
+        if reproduction and reproduction.time < start:
+            reproduction = None
 
-    def _label(self, report: StoredReport) -> str:
-        """In a project that names no platforms, a report that names none is this machine's."""
-        return report.platform or (sys.platform if self.machine.label == sys.platform else "")
+        streak = self._filter.still_valid(test, line, [run.result for run in runs[end:]], known)
+        before, proofs, clean_runs = self._tally(runs[:end]), [], 0
+        has_several_pythons = len({one.report.python for one in results} - {None}) > 1
+        for setup in self.setups.needed(test, platform, [one.report for one in known], results):
+            on_any_python = setup._replace(python=None)
+            passes = [one for one in streak if self.setups.admits(test, setup, one.report, platform)]
+            if setup.python and has_several_pythons:  # then a report that names none may be from any
+                passes = [one for one in passes if one.report.python]
+            probes = (
+                [one for one in streak if self.setups.admits(test, on_any_python, one.report, platform)]
+                if setup.python
+                else passes
+            )
+            clean_runs = max(clean_runs, len(probes))
+            own = [one for one in known if one.report.is_trial or self.setups.admits(test, setup, one.report, platform)]
+            seed = own[-1].report.hash_seed if own else None
+            launch = next((one.report.launch for one in reversed(own) if not one.report.is_trial), None)
+            proof = Proof(setup, before, None, 0, _company(own, reproduction), seed=seed, failed_with=launch)
+            proofs.append(self._advance(proof, passes, counted[-1].report if counted else None))
+
+        failed = [one for one in counted if one.failure]
+        durations = [one.seconds for one in results if one.outcome == PASSED and one.seconds is not None]
+        return Standing(
+            tuple(proofs),
+            last=runs[-1] if runs else None,
+            failure=next((one.failure for one in (*failed[-1:], *known[-1:])), None),
+            is_changed=bool(failed) and self._has_changed(line, failed),
+            is_confirmed=bool(clean_runs) and self._filter.is_this_code(streak[-1].report),
+            clean_runs=clean_runs,
+            outdated=len(runs) - end - max(proof.tally.streak for proof in proofs),
+            seconds=max(durations[-_LAST_PASSES:], default=None),
+            trials=tuple(one for one in results if one.report.is_trial),
+            reproduction=reproduction,
+            paroles=tuple(one.time for one in self._releases[test] if one.route == Route.PAROLE and one.time > start),
+            failures=tuple(counted),
+        )
+
+    def _failures_on_record(self, line: Entry | None, failed: list[StoredResult]) -> list[StoredResult]:
+        """They tell where to prove it, even if they are no evidence. Main's, or else those of any branch or edit."""
+        own = [
+            one
+            for one in failed
+            if (one.outcome != SKIPPED or one.xfail) and not self._filter.is_anothers_fault(line, one)
+        ]
+        mains = [one for one in own if one.report.is_trial or self.project.main.has(one.report)]
+        return mains if any(not one.report.is_trial for one in mains) else own
+
+    def _tally(self, runs: list[CountedRun]) -> Tally:
+        tally, failed_on = Tally(), None
+        for passed, spell in groupby(runs, attrgetter("passed")):
+            results = [run.result for run in spell]
+            if passed:
+                tally = self._after_passes(tally, results, failed_on)
+                continue
+            for _ in results:
+                tally = self.rule.after_failure(tally)
+            failed_on = results[-1].report
+        return tally
+
+    def _after_passes(self, tally: Tally, passes: list[StoredResult], failed_on: StoredReport | None) -> Tally:
+        # Asking git is slow, and matters only at the start of a broken test's streak.
+        first = passes[: self.rule.streak_after_a_fix] if tally.was_broken else []
+        on_new_code = not failed_on or all(self._filter.differ(failed_on, one.report) for one in first)
+        return tally.after_passes(len(passes), on_new_code=on_new_code)
+
+    def _advance(self, proof: Proof, passes: list[StoredResult], failed_on: StoredReport | None) -> Proof:
+        in_company = [one for one in passes if one.report.has_company or not one.report.is_trial]
+        if proof.company and proof.company.tests:  # without its polluters a pass says nothing
+            passes = in_company
+        tally = self._after_passes(proof.tally, passes, failed_on)
+        on_new_code = bool(failed_on and tally.was_broken and self.differs_from(failed_on))
+        lacks_company = proof.company is not None and not in_company
+        return proof._replace(
+            tally=tally,
+            route=None if lacks_company else self.rule.route(tally),
+            runs_left=max(self.rule.runs_left(tally, on_new_code=on_new_code), int(lacks_company)),
+            lacks_company=lacks_company,
+            has_ordinary_pass=any(not one.report.is_trial for one in passes),
+        )
+
+    def _ran_in(self, report: int, process: int, *, with_skipped: bool = False) -> dict[str, float]:
+        with self.project.open_history() as database:
+            return History(database).ran_in(report, process, with_skipped=with_skipped)
 
     def _way(self, failure: Failure) -> str:
         return way_of_failing(failure, self.project.kinds.of(failure))
 
     def _ways(self, test: str, line: Entry) -> str:
-        runs = (run for platform in self.platforms(test) for run in self._record(test, line, platform)[1])
-        failures = filter(None, {run.result.failure for run in runs if not run.passed})
-        return "\n".join(sorted(set(map(self._way, failures))))
+        self.load([test])
+        failed = (one for platform in self._results[test] for one in self.standing(test, line, platform).failures)
+        return "\n".join(sorted(set(map(self._way, {one.failure for one in failed if one.failure}))))
 
     def _has_changed(self, line: Entry | None, failed: list[StoredResult]) -> bool:
         # What it was waived for is its last failure before the waiver, or else the first that was seen.
@@ -173,12 +286,13 @@ class Ledger:
         return self._way(original) != self._way(latest)
 
 
-def describe_standing(standing: Standing, rule: ReleaseRule) -> str:
-    tally = standing.tally
-    streak = counted(tally.streak, "clean run")
-    if standing.route is Route.FIXED:
-        return f"fixed: {streak} since a code change, after {counted(tally.failures, 'failure')} and no pass"
-    lost = f", after {counted(tally.lost_rounds, 'lost round')}" if tally.lost_rounds else ""
-    if standing.route is Route.PROVEN:
-        return f"proven: {streak} in a row rule out a failure rate of {100 * rule.max_rate:g}%{lost}"
-    return f"too few runs: {streak} in a row{lost}; it needs {standing.runs_left:,} more"
+def _company(failed: list[StoredResult], reproduction: Reproduction | None) -> Company | None:
+    if reproduction and reproduction.kind is Dependence.POLLUTED:
+        return Company(reproduction.tests)
+    for result in reversed(failed):
+        if result.report.is_trial and not result.report.has_company:
+            return None  # it has since failed without
+        if not result.report.is_trial:
+            is_first = result.position is None or result.process is None or result.position == result.process
+            return None if is_first else Company((), result.report.id, result.process or 0)
+    return None

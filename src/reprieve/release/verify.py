@@ -1,6 +1,6 @@
 """`reprieve verify`: run tests until the release rule can judge them, and free those that pass."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from reprieve.edits.bugs import tell_of_last_waivers
@@ -10,7 +10,10 @@ from reprieve.machine import Machine
 from reprieve.project import Project
 from reprieve.release.decision import LineDecision
 from reprieve.release.gathering import decide_here
-from reprieve.release.ledger import EMPTY_HISTORY, Ledger, Standing
+from reprieve.release.ledger import Ledger
+from reprieve.release.parole import without_paroles
+from reprieve.release.rehearsal import SKIPPED, Rehearsal, freed_here, uncommitted_warning
+from reprieve.release.standing import Standing
 from reprieve.release.trials.readings import TrialRecord
 from reprieve.release.trials.schedule import Schedule, TrialOptions, refuse_too_many
 from reprieve.release.trials.site import TrialSite
@@ -32,10 +35,12 @@ class Verification:
     standings: dict[str, Standing]
     edit: Edit | None = None  # None after an interruption
     is_applied: bool = False
+    is_rehearsed: bool = False
+    uncommitted: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
     def verdict(self, record: TrialRecord) -> Health:
-        if record.failures:
+        if record.first_failure:
             return Health.FAILING
         is_proven = record.runs and record.doubt is None and self.standings[record.test].route
         return Health.HEALTHY if is_proven else Health.INCONCLUSIVE
@@ -78,15 +83,23 @@ def verify(
                 records.setdefault(line.test, TrialRecord(line.test, doubt=doubt))
         for record in records.values():
             record.doubt = record.doubt or site.unserved(Entry(record.test))
-            record.line = waiver_of(record.test, matcher, machine, collection)
-        schedule = Schedule(runner, list(records.values()), options, ledger)
+            record.line = waiver_of(record.test, [*targets, *lines], matcher, machine, collection)
+        schedule = Schedule(site, runner, list(records.values()), options, ledger)
         is_whole = schedule.run(on_progress)
         ledger.load(records)
         standings = {test: ledger.standing(test, record.line) for test, record in records.items()}
         result = Verification(rule, list(records.values()), standings, warnings=warnings + schedule.warnings)
         if is_whole:
-            _release(result, [*targets, *lines], collection, ledger, apply=apply)
-    result.warnings += machine.warnings + ([EMPTY_HISTORY] if ledger.was_empty else [])
+            rehearsal = Rehearsal(site, runner, ledger, options) if options.rehearse else None
+            try:
+                _release(result, [*targets, *lines], collection, ledger, rehearsal, apply=apply)
+            except KeyboardInterrupt:
+                result.edit = None
+                result.warnings.append("interrupted in the rehearsal: the list is unchanged")
+        if any(result.verdict(record) is Health.HEALTHY for record in result.records):
+            result.uncommitted = site.uncommitted()
+            result.warnings[:0] = uncommitted_warning(result.uncommitted)
+    result.warnings += machine.warnings + ledger.warnings
     return result
 
 
@@ -116,37 +129,89 @@ def _hint(entry: Entry, collection: Collection) -> str:
     return f"; did you mean {nearest}?" if nearest else ""
 
 
-def _release(result: Verification, asked: list[Entry], collection: Collection, ledger: Ledger, *, apply: bool) -> None:
-    """The file is read anew: trials take hours. Working the edit out first does any collecting before the lock."""
-    project = ledger.project
-    result.edit = Edit(load_waivers(project.config))
-    decisions = _decide(result, result.edit, asked, collection, ledger)
-    if apply and result.edit.removed:
+def _release(
+    result: Verification,
+    asked: list[Entry],
+    collection: Collection,
+    ledger: Ledger,
+    rehearsal: Rehearsal | None,
+    *,
+    apply: bool,
+) -> None:
+    """The file is read anew, since trials take hours; and again under its lock, since a rehearsal may too."""
+    project, document = ledger.project, load_waivers(ledger.project.config)
+    decisions = _decide(result, document, asked, collection, ledger)
+    going = {line: decision for line, decision in decisions.items() if decision.replacement is not None}
+    stays = {line: _why_it_stays(line, decision) for line, decision in decisions.items() if line not in going}
+    if going and rehearsal:
+        stays |= _rehearse(result, rehearsal, going, document, collection, ledger)
+    elif going:
+        result.warnings.append(SKIPPED)
+    going = {line: decision for line, decision in going.items() if line not in stays}
+    result.warnings += (f"{place(document.path, line.line)} stays: {why}" for line, why in stays.items())
+    result.edit = Edit(document)
+    changed = _make_edit(result.edit, going)
+    if apply and going:
         with editing(project.config) as result.edit:
-            decisions = _decide(result, result.edit, asked, collection, ledger)
-            for line, decision in decisions.items():
-                ledger.add_releases(line, decision.freed)
+            changed = _make_edit(result.edit, going)
+            for line in changed:
+                ledger.add_releases(line, going[line].freed)
         result.is_applied = True
         result.warnings += tell_of_last_waivers(project, result.edit, "With proof from trials, `reprieve verify`")
-    for line, decision in decisions.items():
-        if decision.replacement is None:
-            where = place(result.edit.document.path, line.line)
-            result.warnings.append(f"{where} stays: {_why_it_stays(line, decision)}")
+    for line, decision in going.items():
+        if line not in changed:
+            result.warnings.append(f"{line.name} was edited meanwhile, and is left alone")
         elif decision.replacement:
             result.warnings.append(narrowing.warning(line, sorted(map(str, decision.kept_on))))
 
 
+def _make_edit(edit: Edit, going: Mapping[Entry, LineDecision]) -> list[Entry]:
+    """Returns the lines that were still there."""
+    by_text = {line._replace(line=0): line for line in going}
+    changed: dict[Entry, None] = {}
+    for old in edit.document.waivers:
+        if line := by_text.get(old._replace(line=0)):
+            edit.narrow(old, going[line].replacement or [])
+            changed[line] = None
+    return list(changed)
+
+
+def _rehearse(
+    result: Verification,
+    rehearsal: Rehearsal,
+    going: Mapping[Entry, LineDecision],
+    document: Document,
+    collection: Collection,
+    ledger: Ledger,
+) -> dict[Entry, str]:
+    def list_with(lines: Iterable[Entry]) -> bytes:
+        edit, chosen = Edit(document), {line: going[line] for line in lines}
+        _make_edit(edit, chosen)
+        without_paroles(edit, going.keys() - chosen.keys())
+        return edit.result()
+
+    # Some tests of a wide line may have been proven by an earlier call.
+    records = {test: TrialRecord(test, line) for line, decision in going.items() for test in decision.freed}
+    records |= {record.test: record for record in result.records}
+    freed = {line: freed_here(one.freed, ledger.machine.label, collection[line].tests) for line, one in going.items()}
+    objections = rehearsal.check(freed, list_with, records).objections
+    result.is_rehearsed = True
+    result.warnings += rehearsal.warnings
+    result.standings = {record.test: ledger.standing(record.test, record.line) for record in result.records}
+    return objections
+
+
 def _decide(
-    result: Verification, edit: Edit, asked: list[Entry], collection: Collection, ledger: Ledger
+    result: Verification, document: Document, asked: list[Entry], collection: Collection, ledger: Ledger
 ) -> dict[Entry, LineDecision]:
     """For the lines of the healthy tests. None is split into lines for single tests: that is left to `sweep`."""
     verdicts = {record.test: result.verdict(record) for record in result.records}
     healthy = {test for test, verdict in verdicts.items() if verdict is Health.HEALTHY}
-    matcher = Matcher(edit.document.entries, ledger.project.dialect)
+    if not healthy:
+        return {}
+    matcher = Matcher(document.entries, ledger.project.dialect)
     concerned = {line.test for test in healthy for line in matcher.covering([test])} | {one.test for one in asked}
-    lines = [
-        one for one in edit.document.waivers if healthy and one.test in concerned and ledger.machine.is_on(one.platform)
-    ]
+    lines = [one for one in document.waivers if one.test in concerned and ledger.machine.is_on(one.platform)]
     collection.load(lines)
     decisions = {}
     for line in lines:
@@ -154,12 +219,10 @@ def _decide(
             continue
         # A line that only lies around others is judged by their tests.
         tests = tests_relying_on(line, matcher, collection) or sorted(healthy.intersection(collection[line].tests))
-        ledger.load(set(tests) - verdicts.keys())
+        ledger.load(tests)
         is_clean = {test: test in healthy for test in tests if test in verdicts}
         is_clean |= {test: ledger.standing(test, line).is_confirmed for test in tests if test not in verdicts}
-        decision = decisions[line] = decide_here(line, ledger, is_clean, collection[line].ids)
-        if decision.replacement is not None:
-            edit.narrow(line, decision.replacement)
+        decisions[line] = decide_here(line, ledger, is_clean, collection[line].ids)
     return decisions
 
 

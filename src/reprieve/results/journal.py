@@ -3,14 +3,15 @@
 import json
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
 
 from reprieve.errors import ReprieveError
 from reprieve.results.journal_writer import FORMAT, VERSION
+from reprieve.results.last_output import output_records
 from reprieve.results.metrics import Metric, read_metric
-from reprieve.results.outcomes import Attempt, Failure, Outcome, Result
+from reprieve.results.outcomes import FAILURES, SKIPS, Attempt, Failure, Outcome, Result
 
 MAX_RECORD_BYTES = 64 * 1024 * 1024
 DEATH = Failure("Crash", "the process died while this test was running")
@@ -28,10 +29,18 @@ class Journal:
     shared_teardowns: set[str] = field(default_factory=set)  # tests that ended a fixture which others used
     planned: dict[str, Any] = field(default_factory=dict)  # in a stage: what was reused, unknown, or given a limit
     exit_status: int | None = None  # None: pytest never reached its end
+    failed_outside: bool = False  # a conftest or a plugin failed the session, whatever its tests did
 
     def attempts(self) -> list[Attempt]:
         """In the order in which they began, which is what tells a culprit from its victims."""
-        return [*self.collectors.values(), *(self.results[test].attempts[index] for test, index in self.order)]
+        return [*self.collectors.values(), *(_as_pytest_counts(self.results[test], at) for test, at in self.order)]
+
+
+def _as_pytest_counts(result: Result, index: int) -> Attempt:
+    """A rerun that skips takes the failure back. As an expected one, it still tells against the test's release."""
+    own, last = result.attempts[index], result.attempts[-1]
+    is_taken_back = last.outcome in SKIPS and own.outcome in FAILURES and own.worker == last.worker
+    return replace(own, outcome=Outcome.XFAILED) if is_taken_back else own
 
 
 def read_journal(path: str | os.PathLike[str]) -> Journal:
@@ -54,6 +63,8 @@ def parse_journal(file: IO[bytes], path: Path) -> Journal:
             raise ReprieveError(f"a damaged journal record ({error!r})", path, number) from None
     if not builder.journal.session:
         raise ReprieveError("the journal is empty: pytest stopped before it could run anything", path)
+    for record in output_records(path) if builder.journal.exit_status is None else ():
+        builder.take(record)
     return builder.journal
 
 
@@ -86,7 +97,7 @@ class _JournalBuilder:
         self.journal = Journal()
         self._open: dict[tuple[str, str | None], int] = {}
 
-    def take(self, record: dict[str, Any]) -> None:
+    def take(self, record: dict[str, Any]) -> None:  # noqa: C901 - one case for each event
         match record["event"]:  # events that a later release adds are passed over
             case "session":
                 self._begin(record)
@@ -108,8 +119,13 @@ class _JournalBuilder:
             case "end":
                 index = self._open.pop((record["test"], record.get("worker")))
                 self._result(record["test"]).attempts[index] = _attempt(record)
+            case "death":
+                self._die(record)
+            case "output":
+                self._add_output(record.get("worker"), _text(record["text"]))
             case "finish":
                 self.journal.exit_status = int(record["exit_status"])
+                self.journal.failed_outside = bool(record.get("failed_outside"))
 
     def _begin(self, record: dict[str, Any]) -> None:
         if self.journal.session:
@@ -121,6 +137,18 @@ class _JournalBuilder:
         self._open[test, worker] = len(attempts)
         self.journal.order.append((test, len(attempts)))
         attempts.append(Attempt(Outcome.CRASHED, failure=DEATH, worker=worker, test=test))  # until it ends
+
+    def _die(self, record: dict[str, Any]) -> None:
+        key = record["test"], record.get("worker")
+        if key not in self._open:  # a forked test can die after its end
+            self._start(*key)
+        self._result(key[0]).attempts[self._open[key]] = _attempt(record)
+
+    def _add_output(self, worker: str | None, text: str) -> None:
+        for (test, own), index in self._open.items():
+            attempt = self._result(test).attempts[index]
+            if own == worker and attempt.failure is DEATH:
+                attempt.failure = replace(DEATH, output=text)
 
     def _result(self, test: str) -> Result:
         if test not in self.journal.results:
@@ -140,6 +168,7 @@ def _attempt(record: dict[str, Any]) -> Attempt:
         protection=_text(record.get("waiver", {}).get("protection", "")),
         metrics=tuple(map(_metric, record.get("metrics", ()))),
         test=record["test"],
+        later_failures=tuple(map(_failure, record.get("later_errors", ()))),
     )
 
 
@@ -150,6 +179,7 @@ def _metric(record: dict[str, Any]) -> Metric:
 
 def _failure(error: dict[str, Any]) -> Failure:
     texts = {key: _text(error[key]) for key in ("type", "message", "text", "phase")}
+    texts |= {key: _text(error.get(key, "")) for key in ("output", "shared_by")}
     return Failure(**texts, timed_out=bool(error.get("timed_out")))
 
 

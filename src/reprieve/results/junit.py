@@ -1,16 +1,19 @@
 """JUnit XML, from any producer."""
 
+import itertools
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any
 
 from reprieve.errors import ReprieveError
-from reprieve.results.failure_text import failure_from_junit
+from reprieve.results.failure_text import MAX_OUTPUT, end_of_output, failure_from_junit
 from reprieve.results.metrics import Metric, from_properties
-from reprieve.results.outcomes import FAILURES, Attempt, Failure, Outcome
+from reprieve.results.outcomes import FAILURES, SHARED_BY_PROPERTY, STOPPED_PROPERTY, Attempt, Failure, Outcome
 from reprieve.results.report import Report
 from reprieve.results.xml_stream import CaseStream
 from reprieve.text import counted, read_time
@@ -21,6 +24,7 @@ Locator = Callable[[str, str | None, bool], tuple[str, str | None] | None]
 MAX_DEPTH = 100
 _MAX_NAME = 64 * 1024
 _RETRIES = frozenset({"flakyFailure", "flakyError", "rerunFailure", "rerunError"})  # Surefire's and nextest's
+_OUTPUT_TITLE = re.compile(r"(?m)^-+ Captured (?:Log|Out|Err) -+\n")  # pytest's
 _BY_STATUS = {
     **dict.fromkeys(("disabled", "notrun", "skipped", "ignored", "pending", "suppressed"), Outcome.SKIPPED),
     **dict.fromkeys(("fail", "failed", "failure"), Outcome.FAILED),
@@ -44,6 +48,10 @@ class _JunitReader:
         self._suite: Any = None
         self._is_pytest = False
         self._has_failure = False
+        self._numbers = itertools.count()
+        self._scopes: dict[str | None, int] = defaultdict(self._numbers.__next__)  # of this suite, by file
+        self._process: str | None = None
+        self._setup_outputs: dict[tuple[str, str], str] = {}
 
     def attempts(self, stream: CaseStream) -> Iterator[Attempt]:
         claimed = None
@@ -62,19 +70,36 @@ class _JunitReader:
         test, is_node_id = self._name(case)
         if not test:
             return []
-        attempts = []
+        # A title in words, as Jest has them, can be given to any number of tests.
+        is_title = not is_node_id and " " in test
+        scope = next(self._numbers) if is_title else self._scopes[None if is_node_id else case.get("file")]
+        retried = []
         children: dict[str, Any] = {}
         for child in case[:]:
             tag = child.tag.rpartition("}")[2]
             children.setdefault(tag, child)
             if tag in _RETRIES:
-                attempts.append(Attempt(Outcome.FAILED, None, _failure(child), test=test, is_node_id=is_node_id))
-        outcome, failure = _ending(case.get("status", ""), children)
-        if failure or attempts:
+                retried.append(_failure(child, child))
+        outcome, failure = _ending(case, children)
+        if failure and failure.phase == "setup":
+            failure = self._with_fixtures_output(failure)
+        if failure or retried:
             self._has_failure = True
         duration, metrics = seconds(case.get("time")), _metrics(case) if "properties" in children else ()
-        attempts.append(Attempt(outcome, duration, failure, metrics=metrics, test=test, is_node_id=is_node_id))
-        return attempts
+        last = Attempt(outcome, duration, failure, None, False, self._process, "", metrics, test, is_node_id, "", scope)
+        if not retried:
+            return [last]
+        return [
+            *(replace(last, outcome=Outcome.FAILED, duration=None, failure=one, metrics=()) for one in retried),
+            last,
+        ]
+
+    def _with_fixtures_output(self, failure: Failure) -> Failure:
+        """Of a shared fixture that cannot start, only the first test has the output."""
+        key = (failure.whole, failure.text.rpartition("\n")[2])
+        if failure.output:
+            self._setup_outputs[key] = failure.output
+        return replace(failure, output=self._setup_outputs.get(key, ""))
 
     def _enter(self, suite: Any) -> None:
         holders = [suite, *suite.iterancestors()]
@@ -84,7 +109,11 @@ class _JunitReader:
         self._suite = suite
         self._is_pytest = any(holder.get("name") in ("pytest", "pytest tests") for holder in holders)
         self._prefix_of.cache_clear()
+        self._scopes.clear()
+        self._process = str(self._scopes[None]) if self._is_pytest else None  # pytest writes one suite for each run
         self._report.repeats_are_retries |= self._is_pytest
+        if self._is_pytest and suite.find(f"properties/property[@name='{STOPPED_PROPERTY}']") is not None:
+            self._report.problem = "pytest stopped early, so some of its tests never ran"
         self._report.host = self._report.host or suite.get("hostname")
         self._report.time = self._report.time or read_time(suite.get("timestamp"))
 
@@ -119,14 +148,14 @@ class _JunitReader:
         return (f"{holder}." if holder else ""), False
 
 
-def _ending(status: str, children: dict[str, Any]) -> tuple[Outcome, Failure | None]:
+def _ending(case: Any, children: dict[str, Any]) -> tuple[Outcome, Failure | None]:
     if "failure" in children:
-        return Outcome.FAILED, _failure(children["failure"])
+        return Outcome.FAILED, _failure(children["failure"], case)
     if "error" in children:
-        return Outcome.ERROR, _failure(children["error"])
+        return Outcome.ERROR, _failure(children["error"], case)
     if "skipped" in children:
         return Outcome.XFAILED if children["skipped"].get("type") == "pytest.xfail" else Outcome.SKIPPED, None
-    outcome = _BY_STATUS.get(status.lower(), Outcome.PASSED)
+    outcome = _BY_STATUS.get(case.get("status", "").lower(), Outcome.PASSED)
     return outcome, Failure("", "") if outcome in FAILURES else None
 
 
@@ -143,9 +172,16 @@ def seconds(text: str | None) -> float | None:
     return value if 0 <= value < math.inf else None
 
 
-def _failure(element: Any) -> Failure:
-    text = element.findtext("{*}stackTrace") if len(element) else None
-    return failure_from_junit(element.get("type", ""), element.get("message", ""), text or element.text or "")
+def _failure(element: Any, holder: Any) -> Failure:
+    """`holder` has its output and properties."""
+    text = (element.findtext("{*}stackTrace") if len(element) else None) or element.text or ""
+    output = shared_by = ""
+    if holder is element or len(holder) > 1:
+        streams = (one.text or "" for one in holder.iterchildren("{*}system-out", "{*}system-err"))
+        output = end_of_output(_OUTPUT_TITLE.sub("", stream[-MAX_OUTPUT - 200 :]) for stream in streams)
+        properties = (one for one in holder.iter("{*}property") if one.get("name") == SHARED_BY_PROPERTY)
+        shared_by = next((one.get("value", "") for one in properties), "")
+    return failure_from_junit(element.get("type", ""), element.get("message", ""), text, output, shared_by)
 
 
 def _count(text: str | None) -> int:

@@ -8,7 +8,7 @@ from pathlib import Path
 from lxml import etree
 
 from reprieve.results.metrics import as_properties
-from reprieve.results.outcomes import FAILURES, Outcome, Result
+from reprieve.results.outcomes import FAILURES, SHARED_BY_PROPERTY, SKIPS, Outcome, Result
 from reprieve.waivers.ids import split_parameters
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
@@ -25,7 +25,7 @@ def write_junit(
     for test, (outcome, pipeline) in reused.items():
         case = _add_case(suite, test, 0)
         etree.SubElement(etree.SubElement(case, "properties"), "property", name="reused", value=str(pipeline))
-        if outcome in (Outcome.SKIPPED, Outcome.XFAILED):
+        if outcome in SKIPS:
             etree.SubElement(case, "skipped", message=f"{outcome} in pipeline {pipeline}")
     if problems:  # or a viewer would show an unfinished stage as green
         case = etree.SubElement(suite, "testcase", classname="pytest", name="internal")
@@ -49,18 +49,24 @@ def _add_case(suite: etree._Element, test: str, seconds: float) -> etree._Elemen
 
 def _add_attempts(case: etree._Element, result: Result) -> None:
     *earlier, last = result.attempts
-    if last.metrics:
+    pairs = [pair for metric in last.metrics for pair in as_properties(metric)]
+    if last.failure and last.failure.shared_by:
+        pairs.append((SHARED_BY_PROPERTY, last.failure.shared_by))
+    if pairs:
         properties = etree.SubElement(case, "properties")
-        for metric in last.metrics:
-            for name, value in as_properties(metric):
-                etree.SubElement(properties, "property", name=_text(name), value=_text(value))
+        for name, value in pairs:
+            etree.SubElement(properties, "property", name=_text(name), value=_text(value))
     retried = "flakyFailure" if result.outcome is Outcome.FLAKY else "rerunFailure"
     final = "failure" if last.outcome is Outcome.FAILED else "error"
     for tag, attempt in ((final, last), *((retried, attempt) for attempt in earlier)):
         if attempt.outcome in FAILURES and (failure := attempt.failure):
             message = "collection failure" if failure.phase == "collect" and failure.text else failure.whole
+            if failure.phase in ("setup", "teardown"):
+                message = f'failed on {failure.phase} with "{message}"'
             etree.SubElement(case, tag, message=_text(message)).text = _text(failure.text)
-    if last.outcome in (Outcome.SKIPPED, Outcome.XFAILED):
+    if last.outcome in FAILURES and last.failure and last.failure.output:
+        etree.SubElement(case, "system-out").text = _text(last.failure.output)
+    if last.outcome in SKIPS:
         kind = "pytest.xfail" if last.outcome is Outcome.XFAILED else "pytest.skip"
         etree.SubElement(case, "skipped", type=kind, message=_text(last.reason or ""))
 

@@ -70,13 +70,20 @@ def of_benchmark(median: object) -> Metric:
 
 
 # A failure from the gate has one line for each metric. Reports, the history and waivers' `match` hold it only as text,
-# so these three functions are a stored format.
+# so these four functions are a stored format.
 def regression_line(name: str, loss: float | None, figures: str) -> str:
     return f"{name} regressed: {figures}" if loss is None else f"{name} regressed by {loss:.1%}: {figures}"
 
 
 def missing_line(name: str) -> str:
     return f"{name} is missing: the main branch gates it, and this run did not record it"
+
+
+def each_metric(kind: str, message: str) -> list[tuple[str, str]]:
+    """Each line, with the type that its failure would have had alone: one regression gives its type to the whole."""
+    lines = message.split("\n")
+    regressed = {line for line in lines if re.search(" regressed( by |: )", line)}
+    return [(BAD_METRIC if regressed and line not in regressed else kind, line) for line in lines]
 
 
 def without_figures(message: str) -> list[str]:

@@ -1,5 +1,6 @@
 """How one test ended. Every report, trial and stage is a sequence of `Attempt`s until the history stores it."""
 
+import re
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -22,7 +23,11 @@ class Outcome(StrEnum):
 
 
 PASSES = frozenset({Outcome.PASSED, Outcome.XPASSED})
+SKIPS = frozenset({Outcome.SKIPPED, Outcome.XFAILED})
 FAILURES = frozenset({Outcome.FAILED, Outcome.ERROR, Outcome.CRASHED})
+SHARED_BY_PROPERTY = "reprieve.shared_by"  # carries `Failure.shared_by` in JUnit XML
+STOPPED_PROPERTY = "reprieve.stopped_early"  # of a suite, whose XML would not show what -x has left out
+_RULE = re.compile(r"\A[-=*#]{10,}\n\s*")  # a row of signs that only frames the message
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,8 @@ class Failure:
     text: str = ""
     phase: str = "call"
     timed_out: bool = False
+    output: str = ""  # the end of what the test, and a command that failed in it, had printed
+    shared_by: str = ""  # the class, file or suite whose fixture failed in tear-down, while this test happened to run
 
     @property
     def whole(self) -> str:
@@ -43,7 +50,8 @@ class Failure:
     @property
     def headline(self) -> str:
         """`TypeName: message`, cut to its first line."""
-        return ": ".join(part for part in (self.type, self.message.strip().partition("\n")[0]) if part)
+        first = _RULE.sub("", self.message.strip(), 1).partition("\n")[0]
+        return ": ".join(part for part in (self.type, first) if part)
 
 
 @dataclass(unsafe_hash=True)  # never changed, but a frozen one takes three times as long to make
@@ -61,6 +69,8 @@ class Attempt:
     test: str = ""
     is_node_id: bool = True  # False for a test that is not pytest's
     variant: str = ""  # the options of its entry, since one stage may run a test with several
+    scope: int = 0  # in JUnit XML, two cases of one name are one test's attempts only if this is the same
+    later_failures: tuple[Failure, ...] = ()  # of other subtests, or of the tear-down
 
     @property
     def name_in_stage(self) -> str:

@@ -1,11 +1,16 @@
 """A report of any format as a stream of attempts, and a journal as one."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from reprieve.results.conditions import Launch
+from reprieve.results.failure_text import fit_to_show
 from reprieve.results.journal import Journal
 from reprieve.results.outcomes import FAILURES, Attempt, Outcome
+
+FAILED_OUTSIDE = "a conftest or a plugin failed the session, apart from any test"
 
 
 @dataclass
@@ -23,6 +28,9 @@ class Report:
     platform: str | None = None
     platforms: list[str] = field(default_factory=list)
     problem: str | None = None  # why the run is not to be trusted as complete
+    python: str | None = None
+    launch: Launch | None = None
+    hash_seed: int | None = None
     only_measures: bool = False  # it also lists tests that failed after their measurement
 
 
@@ -40,7 +48,8 @@ def as_report(journal: Journal, path: Path) -> Report:
     names = [name for name in session.get("platforms") or () if isinstance(name, str)]
     gpus = (name for name in names if name.startswith("sm") and name[2:].isdigit())
     systems = (name for name in names if name in ("linux", "darwin", "win32"))
-    time = session.get("time")
+    time, seed = session.get("time"), str(session.get("hash_seed"))
+    version = re.match(r"\d+\.\d+", str(session.get("python")))
     return Report(
         path,
         (attempt for attempt in journal.attempts() if attempt.outcome is not Outcome.INTERRUPTED),
@@ -52,7 +61,17 @@ def as_report(journal: Journal, path: Path) -> Report:
         platform=_text(session.get("platform")) or next(gpus, None) or next(systems, None),
         platforms=names,
         problem=_problem(journal),
+        python=version[0] if version else None,
+        launch=_launch(session.get("arguments")),
+        hash_seed=int(seed) if re.fullmatch(r"[0-9]{1,10}", seed) else None,
     )
+
+
+def _launch(arguments: object) -> Launch | None:
+    """A flag that holds a secret is left out: its mask could not be replayed."""
+    if not isinstance(arguments, list) or not all(isinstance(word, str) for word in arguments):
+        return None
+    return Launch(tuple(word for word in arguments if fit_to_show(word) == word))
 
 
 def _problem(journal: Journal) -> str | None:
@@ -60,6 +79,8 @@ def _problem(journal: Journal) -> str | None:
     outcomes = [one.outcome for one in journal.results.values()] + [one.outcome for one in journal.collectors.values()]
     has_failure = not FAILURES.isdisjoint(outcomes)
     cause = "pytest died" if journal.exit_status is None else exit_problem(journal.exit_status, has_failure)
+    if journal.failed_outside and not cause:
+        cause = FAILED_OUTSIDE
     never_ran = f"{idle:,} of its {len(journal.results):,} tests never ran to their end" if idle else None
     return "; ".join(filter(None, (cause, never_ran))) or None
 

@@ -3,7 +3,6 @@
 import hashlib
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -59,9 +58,14 @@ class CaseStream:
             parser.close()
             yield from (element for _, element in parser.read_events())
         except etree.XMLSyntaxError as error:
-            cause = re.sub(r"\s*,? line \d+, column \d+$|, use XML_PARSE_HUGE.*", "", error.msg.strip())
-            cause = "it ends too soon" if cause.startswith("Unregistered") else cause
-            raise ReprieveError(f"not well-formed XML, perhaps cut off: {cause}", self._path, error.lineno) from None
+            raise self._refusal(error, "cut off") from None
+
+    def _refusal(self, error: etree.XMLSyntaxError, guess: str) -> ReprieveError:
+        cause = re.sub(r"\s*,? line \d+, column \d+$|, use XML_PARSE_HUGE.*", "", error.msg.strip())
+        if error.code == etree.ErrorTypes.ERR_UNSUPPORTED_ENCODING:
+            return ReprieveError(f"{cause}; convert it to UTF-8, and declare that", self._path)
+        cause = "it ends too soon" if cause.startswith("Unregistered") else cause
+        return ReprieveError(f"not well-formed XML, perhaps {guess}: {cause}", self._path, error.lineno)
 
     def _chunks(self) -> Iterator[bytes]:
         data = self._file.read(_MAX_PROLOG)
@@ -86,9 +90,14 @@ class CaseStream:
         if not data.strip():
             raise ReprieveError("the report is empty; its run may have died before writing it", self._path)
         parser = etree.XMLPullParser(("start",), resolve_entities=False)
-        with suppress(etree.XMLSyntaxError):  # what is wrong after the root's start is for the real parser to say
+        problem = None
+        try:
             parser.feed(data)
+        except etree.XMLSyntaxError as error:  # what is wrong after the root's start is for the real parser to say
+            problem = error
         _, root = next(parser.read_events(), (None, None))
+        if root is None and problem is not None and data.lstrip().startswith((b"<?xml", b"<testsuite")):
+            raise self._refusal(problem, "not in the encoding that it declares")
         if root is None:
             rule = "XML must begin with its declaration or root, in the encoding that it declares"
             beginning = excerpt(data[:50].decode(errors="replace"))

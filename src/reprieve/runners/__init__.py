@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from reprieve.errors import ReprieveError
 from reprieve.runners.processes import SECONDS_TO_TIDY_UP, ProcessEnding
 from reprieve.suite.stages import Stage
 
+PYTEST = (sys.executable, "-m", "pytest")
 _NOT_FOR_JOBS = re.compile(r"PYTEST_XDIST_|REPRIEVE_(DATABASE|\w*(TOKEN|SECRET|KEY))$")
 
 
@@ -27,6 +29,12 @@ class Resources(NamedTuple):
 
 def resources_of(stage: Stage) -> Resources:
     return Resources(stage.platform, stage.gpus, stage.nodes, stage.pool, stage.cpu, stage.sm)
+
+
+def stage_variables(stage: Stage, workspace: Path) -> dict[str, str]:
+    """What tests are told of their stage, beside its own `env`."""
+    own = {"REPRIEVE_STAGE": stage.name, "REPRIEVE_WORKSPACE": str(workspace)}
+    return own | {"REPRIEVE_PLATFORM": stage.platform} if stage.platform else own
 
 
 class Job(NamedTuple):
@@ -70,3 +78,9 @@ class Runner(Protocol):
 
 def environment_for_jobs() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not _NOT_FOR_JOBS.match(name)}
+
+
+def strict_shell(script: str) -> list[str]:
+    """A command that fails as soon as any of the script's does, also within a pipe. Not every `sh` can do that."""
+    chooser = 'command -v bash >/dev/null && exec bash -eo pipefail -c "$1"; (set -o pipefail) 2>&- && set -o pipefail'
+    return ["sh", "-c", f'{chooser}; set -e; eval "shift; $1"', "sh", script]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from reprieve.machine import Machine
 from reprieve.results.outcomes import Outcome
-from reprieve.runners.trials import Trial, TrialRunner
+from reprieve.runners.trials import Trial, TrialOrder, TrialRunner
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.ids import file_of, holds, id_key
 from reprieve.waivers.matching import Matcher
@@ -38,15 +38,15 @@ class Collection:
         return self._known[entry.test]
 
     def load(self, entries: Iterable[Entry]) -> None:
-        companies: dict[object, dict[str, Entry]] = {}
+        batches: dict[object, dict[str, Entry]] = {}
         for entry in entries:
             if entry.test not in self._known:
-                companies.setdefault(self._runner.process_key(entry), {})[entry.test] = entry
-        for group in companies.values():
+                batches.setdefault(self._runner.process_key(entry), {})[entry.test] = entry
+        for group in batches.values():
             self._collect(list(group.values()))
 
     def _collect(self, entries: Sequence[Entry]) -> None:
-        trial = self._runner.run(entries, seed=0, collect_only=True)
+        trial = self._runner.run(TrialOrder(entries, seed=0, collect_only=True))
         if trial.journal.selections:
             self._known.update({entry.test: _expansion(entry, trial) for entry in entries})
             return
@@ -96,6 +96,14 @@ def tests_relying_on(line: Entry, matcher: Matcher, collection: Collection) -> l
     return [test for test in (*tests, *expansion.uncollected) if not has_own_line(test)]
 
 
-def waiver_of(test: str, matcher: Matcher, machine: Machine, collection: Collection) -> Entry | None:
-    line = matcher.winner([test], machine.is_on, lambda entry: test in collection[entry].ids)
+def waiver_of(
+    test: str, asked: Iterable[Entry], matcher: Matcher, machine: Machine, collection: Collection
+) -> Entry | None:
+    """`asked` are the entries that the test may have come from."""
+
+    def selects(entry: Entry) -> bool:
+        return test in collection[entry].ids
+
+    spellings = matcher.spellings(test, (entry for entry in asked if entry.selection and selects(entry)))
+    line = matcher.winner(spellings, machine.is_on, selects)
     return line if line and line.waives else None

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from reprieve.errors import ReprieveError
+from reprieve.runners import reaper
 
 _POLL_SECONDS = 0.1
 SECONDS_TO_TIDY_UP = 2
@@ -47,6 +48,7 @@ def run_process(
 ) -> ProcessEnding:
     """Run `command` in a process group of its own, and end the whole group afterwards."""
     start, mark = time.monotonic(), f"REPRIEVE_PROCESS_{os.urandom(8).hex().upper()}"
+    reaper.watch(mark)
     try:
         with log.open("ab") as output:
             process = subprocess.Popen(
@@ -61,6 +63,7 @@ def run_process(
     except OSError as error:
         raise ReprieveError(f"cannot start {command[0]}: {error.strerror}") from None
     try:
+        reaper.watch(mark, group=process.pid)
         while not cancel.is_set():
             if has_ended(process, _POLL_SECONDS):
                 return ProcessEnding(process.returncode, seconds=time.monotonic() - start)
@@ -69,7 +72,8 @@ def run_process(
         raise Cancelled
     finally:
         _end_group(process, grace)  # a server that a test left running would hold its port or its GPU
-        _end_marked(mark)
+        reaper.end_marked(mark)
+        reaper.forget(mark)
 
 
 def has_ended(process: subprocess.Popen[bytes], seconds_to_wait: float) -> bool:
@@ -118,13 +122,3 @@ def _end_group(process: subprocess.Popen[bytes], grace: float) -> int:
             os.killpg(process.pid, sent)
         has_ended(process, grace)
     return process.wait()
-
-
-def _end_marked(mark: str) -> None:
-    """What the process started in other groups has inherited its mark. Only Linux shows that."""
-    if sys.platform != "linux":
-        return
-    for folder in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            if f"{mark}=".encode() in (folder / "environ").read_bytes():
-                os.kill(int(folder.name), signal.SIGKILL)

@@ -3,45 +3,82 @@
 import itertools
 import shlex
 import shutil
-import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from reprieve.config import Config
 from reprieve.errors import ReprieveError, place
 from reprieve.files import state_folder
+from reprieve.results.conditions import Launch
 from reprieve.results.journal import Journal
 from reprieve.results.outcomes import FAILURES
-from reprieve.runners import Job, Resources, Runner, resources_of
+from reprieve.runners import PYTEST, Job, Resources, Runner, resources_of, stage_variables
 from reprieve.runners.local import LocalRunner
 from reprieve.runners.processes import ProcessEnding, last_words
 from reprieve.runners.watch import Deadline, Watch, read_so_far
-from reprieve.suite.roots import Roots, as_argument, paths_to_collect
+from reprieve.suite.roots import Roots, as_argument, paths_to_collect, selection_of
 from reprieve.suite.stages import Stage
-from reprieve.waivers.entry import Entry
-from reprieve.waivers.ids import file_of
+from reprieve.waivers.entry import XFAIL, Entry
 from reprieve.waivers.render import render_line
 
 _TRIES = 3
 _USAGE_ERROR, _NO_TESTS = 4, 5
+MOST_NAMED_TESTS = 10  # in a command for a person
+
+
+class TrialStart(NamedTuple):
+    """How a trial is started, and on whose hardware."""
+
+    launch: Launch
+    stage: Stage | None = None
+
+    @property
+    def key(self) -> object:
+        return self.launch, self.stage and self.stage.family
+
+    @property
+    def gpus(self) -> int:
+        """That it is charged for. A test that names no hardware is taken to use one."""
+        return (self.stage and self.stage.gpus) or 1
+
+
+class TrialOrder(NamedTuple):
+    """What one trial is to run."""
+
+    entries: Sequence[Entry]  # in their order
+    seed: int
+    start: TrialStart | None = None  # by default, that of the first entry
+    company: Collection[str] = ()  # the entries that run only for what they leave behind, however they end
+    deadline: Deadline | None = None
+    collect_only: bool = False
+    is_by_name: bool = False  # with the very arguments that a person would be given
 
 
 @dataclass(frozen=True)
 class Trial:
     """One process that has ended."""
 
-    tests: tuple[str, ...]
-    seed: int
+    order: TrialOrder
+    start: TrialStart
     folder: Path
     journal: Journal
     ending: ProcessEnding
-    seconds: float = 0
     was_cut: bool = False  # by the deadline, through no fault of a test
+
+    @property
+    def tests(self) -> list[str]:
+        """Those that it was to judge."""
+        return [entry.test for entry in self.order.entries if entry.test not in self.order.company]
+
+    @property
+    def seconds(self) -> float:
+        return self.ending.seconds
 
     @property
     def log(self) -> Path:
@@ -50,7 +87,7 @@ class Trial:
     @property
     def ended_badly(self) -> bool:
         """Whether the process died, or exited with a failure that no test or file accounts for."""
-        if self.ending.timed_out or self.journal.exit_status is None:
+        if self.ending.timed_out or self.journal.exit_status is None or self.journal.failed_outside:
             return True
         has_failure = any(one.outcome in FAILURES for one in self.journal.attempts())
         return self.ending.code not in ((0, 1, 2, _NO_TESTS) if has_failure else (0, _NO_TESTS))
@@ -64,8 +101,8 @@ class TrialRunner:
 
     def __init__(self, config: Config, folder: Path, platform: str | None, runner: Runner) -> None:
         self.runner = runner
-        self.stage_of: Callable[[Entry], Stage | None] = lambda entry: None  # whose hardware and settings it needs
-        self.deadline: Deadline | None = None
+        self.start_of: Callable[[Entry], TrialStart] = lambda entry: TrialStart(Launch(self.config.pytest_args))
+        self.entry_of: Callable[[str, Stage | None], Entry] = lambda test, stage: Entry(test)  # with its list's terms
         self.variables: dict[str, str] = {}
         self.use(config)
         self.cancel = threading.Event()
@@ -73,84 +110,62 @@ class TrialRunner:
         self._platform = platform
         self._numbers = itertools.count(1)
         self._kept: set[Path] = set()
+        self._bad_company: set[str] = set()
 
     def use(self, config: Config) -> None:
         """Run the next trials in this project's folder."""
         self.config = config
         self.roots = Roots(config.roots)
 
-    def run(self, entries: Sequence[Entry], seed: int, *, collect_only: bool = False) -> Trial:
+    def run(self, order: TrialOrder) -> Trial:
         """A trial whose machine is lost says nothing about any test, and is run again."""
         for _ in range(_TRIES):
-            trial = self._run_once(entries, seed, collect_only=collect_only)
+            trial = self._run_once(order)
             if not trial.ending.lost:
                 self._refuse_false_start(trial)
                 return trial
         raise ReprieveError(f"a trial was lost {_TRIES} times: {trial.ending.lost}")
 
-    def _run_once(self, entries: Sequence[Entry], seed: int, *, collect_only: bool) -> Trial:
-        stage = self.stage_of(entries[0])
+    def run_tests(self, tests: Sequence[str], order: TrialOrder) -> Trial:
+        """`order` has all but the entries. Company that ends the process is left out from then on."""
+        start = order.start or self.start_of(Entry(next(test for test in tests if test not in order.company)))
+        while True:
+            fit = (test for test in tests if test not in self._bad_company or test not in order.company)
+            trial = self.run(order._replace(entries=[self.entry_of(test, start.stage) for test in fit], start=start))
+            results = trial.journal.results
+            bad = {test for test in order.company if test in results and results[test].outcome in FAILURES}
+            if not bad - self._bad_company or trial.was_cut or order.is_by_name:
+                return trial
+            self._bad_company |= bad
+
+    def new_folder(self) -> Path:
         folder = self._folder / str(next(self._numbers))
-        journal = folder / "journal.jsonl"
-        lines = (render_line(Entry(entry.test, selection=entry.selection)) + "\n" for entry in entries)
         try:
             folder.mkdir()
-            (folder / "tests.txt").write_text("".join(lines), encoding="utf-8")
         except OSError as error:
             raise ReprieveError(f"cannot be written: {error.strerror}", folder) from None
-        command = [
-            *self._pytest(stage),
-            *("-p", "reprieve"),  # even where plugins are not loaded by default
-            *("-o", f"cache_dir={folder / 'cache'}"),  # the user's last failures stay as they are
-            f"--reprieve-journal={journal}",
-            f"--reprieve-trial={folder / 'tests.txt'}",
-            *([f"--reprieve-platform={self._platform}"] if self._platform else []),
-            *(["--collect-only", "-qq"] if collect_only else []),
-            *self._paths([path for entry in entries for path in entry.paths]),
-        ]
-        platform = self._platform if self.runner.is_remote else None
-        resources = resources_of(stage) if stage else Resources(platform)
-        variables = {**(stage.env if stage else {}), **self.variables, "PYTHONHASHSEED": str(seed)}
-        job = Job("trial", command, self.config.folder, folder / "output.log", variables, resources)
-        watch = Watch(journal, self.config.verify.timeout, self.deadline)
-        ending = self.runner.run(job, self.cancel, watch)
-        if ending.timed_out and not watch.has_fired:
-            ending = ending._replace(lost="Slurm's time limit ended it; raise that in slurm.args")
-        tests = tuple(entry.test for entry in entries)
-        return Trial(
-            tests,
-            seed,
-            folder,
-            Journal() if ending.lost else read_so_far(journal),
-            ending,
-            ending.seconds,
-            watch.was_cut,
-        )
+        return folder
 
-    def run_tests(self, tests: Sequence[str], seed: int) -> Trial:
-        return self.run([Entry(test) for test in tests], seed)
-
-    def keep(self, trial: Trial) -> None:
+    def keep(self, folder: Path) -> None:
         """Leave a trial's list, journal and output on disk."""
-        self._kept.add(trial.folder)
+        self._kept.add(folder)
 
-    def command_to_repeat(self, trial: Trial) -> str:
-        """A shell command that runs the same tests in the same order with the same hash seed."""
-        self.keep(trial)
-        test, paths = trial.tests[0], self._paths(trial.tests)
-        if len(trial.tests) == 1 and paths and paths[0].endswith(".py"):
-            arguments = ["--no-waives", paths[0] + test[len(file_of(test)) :]]
+    def command_to_repeat(self, trial: Trial, *, by_name: bool = True) -> str:
+        """A shell command that runs the same tests in the same order, under the same conditions."""
+        self.keep(trial.folder)
+        tests, folder = [entry.test for entry in trial.order.entries], self.config.folder
+        is_nameable = all(path.endswith(".py") for path in self._paths(tests)) and all(map(self.roots.locate, tests))
+        if by_name and is_nameable and len(tests) <= MOST_NAMED_TESTS:
+            selection = selection_of(tests, self.roots, folder)
         else:
-            arguments = [f"--reprieve-trial={as_argument(trial.folder / 'tests.txt', self.config.folder)}", *paths]
-        move = "" if Path.cwd() == self.config.folder else f"cd {shlex.quote(str(self.config.folder))} && "
-        return (
-            f"{move}PYTHONHASHSEED={trial.seed} {shlex.join([*self._pytest(self.stage_of(Entry(test))), *arguments])}"
-        )
+            selection = [f"--reprieve-trial={as_argument(trial.folder / 'tests.txt', folder)}", *self._paths(tests)]
+        move = "" if Path.cwd() == folder else f"cd {shlex.quote(str(folder))} && "
+        return move + trial.start.launch.shell_line(PYTEST, trial.order.seed, selection)
 
-    def process_key(self, entry: Entry) -> object:
+    def process_key(self, entry: Entry, start: TrialStart | None = None) -> object:
         """Entries may share a process only if this is the same for them."""
-        stage = self.stage_of(entry)
-        return next(filter(None, map(self.roots.root_of, entry.paths)), None), stage and stage.family
+        root = next(filter(None, map(self.roots.root_of, entry.paths)), None)
+        return root, (start or self.start_of(entry)).key
 
     def tidy_up(self) -> None:
         for folder in set(self._folder.iterdir()) - self._kept:
@@ -158,20 +173,57 @@ class TrialRunner:
         with suppress(OSError):
             self._folder.rmdir()
 
-    def _pytest(self, stage: Stage | None) -> list[str]:
-        launcher, own = (stage.launcher, stage.pytest_args) if stage else ((), ())
-        return [*launcher, sys.executable, "-m", "pytest", *self.config.pytest_args, *own]
+    def _run_once(self, order: TrialOrder) -> Trial:
+        start, folder = order.start or self.start_of(order.entries[0]), self.new_folder()
+        journal, stage = folder / "journal.jsonl", start.stage
+        command = [
+            *start.launch.command(PYTEST),
+            *("-p", "reprieve"),  # even where plugins are not loaded by default
+            *("-o", f"cache_dir={folder / 'cache'}"),  # the user's last failures stay as they are
+            f"--reprieve-journal={journal}",
+            *self._selection(order, folder),
+        ]
+        variables = stage_variables(stage, folder) if stage else {}
+        variables |= dict(start.launch.env) | self.variables | {"PYTHONHASHSEED": str(order.seed)}
+        platform = self._platform if self.runner.is_remote else None
+        resources = resources_of(stage) if stage else Resources(platform)
+        job = Job("trial", command, self.config.folder, folder / "output.log", variables, resources)
+        limits = {entry.test: 60.0 * entry.timeout_minutes for entry in order.entries if entry.timeout_minutes}
+        watch = Watch(
+            journal, self.config.verify.timeout or self.config.runner.test_timeout, order.deadline, None, limits
+        )
+        ending = self.runner.run(job, self.cancel, watch)
+        if ending.timed_out and not watch.has_fired:
+            ending = ending._replace(lost="Slurm's time limit ended it; raise that in slurm.args")
+        return Trial(order, start, folder, Journal() if ending.lost else read_so_far(journal), ending, watch.was_cut)
+
+    def _selection(self, order: TrialOrder, folder: Path) -> list[str]:
+        lines = []
+        for entry in order.entries:
+            action = XFAIL if entry.test in order.company else None
+            lines.append(Entry(entry.test, action, selection=entry.selection, timeout_minutes=entry.timeout_minutes))
+        try:
+            (folder / "tests.txt").write_text("".join(f"{render_line(one)}\n" for one in lines), encoding="utf-8")
+        except OSError as error:
+            raise ReprieveError(f"cannot be written: {error.strerror}", folder) from None
+        words = [f"--reprieve-platform={self._platform}"] if self._platform else []
+        if order.is_by_name:
+            return words + selection_of([entry.test for entry in lines], self.roots, self.config.folder)
+        if order.collect_only:
+            words += ["--collect-only", "-qq"]
+        paths = self._paths([path for entry in lines for path in entry.paths])
+        return [*words, f"--reprieve-trial={folder / 'tests.txt'}", *paths]
 
     def _paths(self, tests: Sequence[str]) -> list[str]:
         return paths_to_collect(tests, self.roots, self.config.folder)
 
     def _refuse_false_start(self, trial: Trial) -> None:
         never_began = not trial.journal.session and trial.ending.code == 1
-        if not never_began and trial.ending.code != _USAGE_ERROR:
+        if trial.order.is_by_name or (not never_began and trial.ending.code != _USAGE_ERROR):
             return
         if b"while loading conftest" in trial.log.read_bytes():
             return  # the tests under that conftest fail; the others may be fine
-        self.keep(trial)
+        self.keep(trial.folder)
         raise ReprieveError(f"pytest could not start: {trial.last_words()} (see {place(trial.log)})")
 
 

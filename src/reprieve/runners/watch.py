@@ -14,27 +14,35 @@ _SECONDS_FOR_A_TRACEBACK = 5  # from pytest-timeout, if it is there
 
 
 class Deadline(NamedTuple):
-    """At `moment` every process is cut, but a test that is known to pass first gets its `patience`, in seconds.
+    """At `moment` the process is cut, but a test that is known to pass first gets its `patience`, in seconds.
 
     Without that, a test that sometimes hangs would be cut each time, and only its passes would count.
     """
 
     moment: float
-    patience: Mapping[str, float]
+    patience: Mapping[str, float] = {}
+    seconds: float = 0  # from when it was set
+    counts_queue: bool = True  # a budget of GPU time is not spent while a job waits
 
 
 class Watch:
     """The journal grows as each test starts and ends, so the limit holds for each test by itself."""
 
     def __init__(
-        self, journal: Path, seconds: float, deadline: Deadline | None = None, shortest: float | None = None
+        self,
+        journal: Path,
+        seconds: float,
+        deadline: Deadline | None = None,
+        shortest: float | None = None,
+        limits: Mapping[str, float] | None = None,
     ) -> None:
-        """`shortest` is the least of the limits that single tests may have of their own."""
+        """`limits` are single tests' own. A stage's journal has them, and its caller knows only the `shortest`."""
         self.was_cut = False
         self.has_fired = False
         self._journal = journal
         self._seconds = seconds
-        self._shortest = min(seconds, shortest or seconds)
+        self._shortest = min(seconds, shortest or seconds, *(limits or {}).values())
+        self._limits = limits or {}
         self._deadline = deadline
         self._size = 0
         self._changed = time.monotonic()
@@ -43,6 +51,8 @@ class Watch:
 
     def __call__(self, is_running: bool) -> bool:
         """Time in a queue counts only against the deadline."""
+        if not is_running and self._deadline and not self._deadline.counts_queue:
+            self._deadline = self._deadline._replace(moment=self._deadline.moment + time.monotonic() - self._changed)
         if (size := _size(self._journal)) != self._size or not is_running:
             self._size, self._changed, self._limit = size, time.monotonic(), None
         waited = time.monotonic() - self._changed
@@ -51,7 +61,7 @@ class Watch:
 
     def _is_overdue(self, waited: float) -> bool:
         if self._limit is None and waited > self._shortest:
-            own = read_so_far(self._journal).planned.get("limits", {})
+            own = read_so_far(self._journal).planned.get("limits", self._limits)
             limits = (
                 own[test] + _SECONDS_FOR_A_TRACEBACK if test in own else self._seconds for test in self._running()
             )

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from reprieve.errors import ReprieveError
@@ -15,35 +16,83 @@ from reprieve.waivers.entry import Entry
 from reprieve.waivers.fields import quote
 from reprieve.waivers.ids import file_of, split_parameters
 
-_SUMMARY_WORDS = ("FAILED ", "ERROR ")
+_VERDICT = re.compile(
+    r"(?:FAILED|ERROR|SUBFAILED(?:\[.*?\])? ?(?:\(.*?\))?) (?=\S+\.\w+(?:::|\s|$)|[\w./-]+(?: - |$)|.*::)"
+)
 _TOTALS_LINE = re.compile(r"=+ .* =+|(?:\d+(?:/\d+)?|no) [a-z][\w ,()]* in [\d.]+s.*")
+_SOME_FAILED = re.compile(
+    r"(?:=+ )?(?:\d+ \w[\w ]*, )*?(?:(?P<failed>[1-9]\d*) failed|[1-9]\d* errors?)\b[\w ,]* in [\d.]+s.*"
+)
+_HEADING = re.compile(r"(?<!=)=+ (test session starts|short test summary info|FAILURES|ERRORS|PASSES|XFAILURES) =+")
+_UNDER_V = re.compile(r"(\S+::.*?)(?: <- \S+)? (?:FAILED|ERROR|SUBFAILED\b.*?) *(?:\[ *[\d/ ]+%?\]|[\d.]+[mu]?s)? *")
+_UNDER_XDIST = re.compile(r"\[gw\d+\] (?:\[ *[\d/ ]+%?\] )?")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
+# As Jenkins, GitHub Actions and `ts` put it before each line. `gh run view --log` has two columns before that.
+_TIMESTAMP = re.compile(
+    r"^(?:[^\t]*\t[^\t]*\t)?\ufeff?"
+    r"\[?(?:\d{4}-\d\d-\d\d[T ]|[A-Z][a-z]{2} +\d+ )?\d\d:\d\d:\d\d[\d.,]*(?:Z|[+-][\d:]+)?\]?(?: +|$)"
+)
 
 
 def read_id_list(file: TextFile) -> list[Entry]:
-    """One id on each line, or the output of `pytest -rfE` or `pytest --collect-only -q`."""
-    file.lines = _id_lines([_COLOUR.sub("", line) for line in file.lines])
+    """One id on each line, a log of pytest's, or the output of `pytest --collect-only -q`."""
+    lines = _without_prefix([_TIMESTAMP.sub("", _COLOUR.sub("", line)) for line in file.lines])
+    is_a_log = any(_HEADING.fullmatch(line.strip()) or " short test summary info " in line for line in lines)
+    file.lines = list(_failed_in_log(lines)) if is_a_log else _id_lines(lines)
     document = Document(file, needs_action=False)
     for bad in document.bad_lines:
         raise ReprieveError(f"not a test id: {excerpt(file.lines[bad.line - 1].strip())}", bad.path, bad.line)
-    return document.entries
+    totals = [found for line in lines if (found := _SOME_FAILED.fullmatch(line.strip()))]
+    if totals and len(document.entries) < max(1, sum(int(found["failed"] or 0) for found in totals)):
+        raise ReprieveError("tests failed in this log, but it does not name them all; run pytest with -rfE", file.path)
+    return list({entry.key: entry for entry in document.entries}.values()) if is_a_log else document.entries
+
+
+def _without_prefix(lines: list[str]) -> list[str]:
+    """What stands before pytest's first heading stands before each line, as from `srun -l` or a container."""
+    lead = next((line[: found.start()] for line in lines if "==" in line and (found := _HEADING.search(line))), "")
+    if not lead.strip():
+        return lines
+    prefix = re.compile(re.sub(r"\d+", r"\\d+", re.escape(lead.rstrip())) + " ?")
+    return [line[found.end() :] if (found := prefix.match(line)) else line for line in lines]
+
+
+def _failed_in_log(lines: list[str]) -> Iterator[str]:
+    """For each line its failed test, or a blank. The reports of failures have captured logs, with ERROR lines too."""
+    part = "test session starts"
+    for line in map(str.strip, lines):
+        if heading := _HEADING.fullmatch(line):
+            part = heading[1]
+        elif " short test summary info " in line:
+            part = "short test summary info"
+        if part == "short test summary info":
+            yield _summarised_id(line)
+            part = "" if _TOTALS_LINE.fullmatch(line) and " in " in line else part
+        elif part == "test session starts" and (worker := _UNDER_XDIST.match(line)):
+            yield _summarised_id(line[worker.end() :])
+        elif part == "test session starts" and (found := _UNDER_V.fullmatch(line)):
+            yield quote(without_group(found[1]))
+        else:
+            yield ""
 
 
 def _id_lines(lines: list[str]) -> list[str]:
     """`lines`, with blanks in place of all else that pytest printed."""
-    heading = next((index for index, line in enumerate(lines) if " short test summary info " in line), None)
-    if heading is not None:  # captured logs above it have ERROR lines too
-        return [_summarised_id(line) if index > heading else "" for index, line in enumerate(lines)]
     end = next((index for index, line in enumerate(lines) if _TOTALS_LINE.fullmatch(line.strip())), len(lines))
-    ids = (_summarised_id(line) or line for line in lines[:end])
+    ids = (_summarised_id(line) or _deselected_id(line) or line for line in lines[:end])
     return ["" if re.fullmatch(r"[.sxXFER]+ +\[ *\d+%\]", line) else line for line in ids]
+
+
+def _deselected_id(line: str) -> str:
+    found = re.fullmatch(r"""\s*--deselect[ =] *(["']?)(.+?)\1(?:\s+\\)?\s*""", line)
+    return quote(found[2]) if found and " --" not in found[2] else ""
 
 
 def _summarised_id(line: str) -> str:
     """The id in `FAILED id - message`, where both may hold " - " and brackets."""
-    if not line.startswith(_SUMMARY_WORDS):
+    if not (verdict := _VERDICT.match(line)):
         return ""
-    text = line.partition(" ")[2].strip()
+    text = line[verdict.end() :].strip()
     ends = [*(found.start() for found in re.finditer(" - ", text)), len(text)]
     if split_parameters(text[: ends[0]])[1]:
         closed = [end for end in ends if without_group(text[:end]).endswith("]")] or ends

@@ -9,6 +9,7 @@ from pathspec import GitIgnoreSpec
 from reprieve.files import TextFile
 
 _PLACES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS", ".gitlab/CODEOWNERS")
+_SECTION = re.compile(r"\^?\[[^\]]+\](?:\[\d+\])?(?=\s|$)")  # GitLab's heading, before its default owners
 
 
 class Owners:
@@ -20,11 +21,16 @@ class Owners:
         path = next((top / name for name in _PLACES if (top / name).is_file()), None)
         if path is None:
             return
+        defaults: list[str] = []
         for line in TextFile.read(path).lines:
-            words = re.findall(r"(?:\\.|\S)+", re.split(r"(?:^|\s)#", line)[0])
-            if words and not words[0].startswith(("[", "^[", "!")):  # GitLab's section headings
+            text = re.split(r"(?:^|\s)#", line)[0].strip()
+            words = re.findall(r"(?:\\.|\S)+", text)
+            if section := _SECTION.match(text):
+                defaults = text[section.end() :].split()
+            elif words and not text.startswith("!"):
                 with suppress(ValueError):  # forges pass over a bad pattern too
-                    self._rules.append((words[0], GitIgnoreSpec.from_lines(words[:1]), next(iter(words[1:]), None)))
+                    owner = next(iter(words[1:] or defaults), None)
+                    self._rules.append((words[0], GitIgnoreSpec.from_lines(words[:1]), owner))
 
     def of(self, file: Path) -> str | None:
         """The first owner on the last line that matches."""

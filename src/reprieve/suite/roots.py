@@ -56,6 +56,15 @@ def paths_to_collect(tests: Iterable[str], roots: Roots, folder: Path) -> list[s
     return sorted(as_argument(path, folder) for path in usable if usable.isdisjoint(path.parents))
 
 
+def selection_of(tests: Sequence[str], roots: Roots, folder: Path) -> list[str]:
+    """The arguments with which a person in `folder` runs just these tests, in this order and unwaived."""
+    words = ["--no-waives" if len(tests) == 1 else "--reprieve-in-order"]
+    for test in tests:
+        file = roots.locate(test)
+        words.append(as_argument(file or folder / file_of(test), folder) + test[len(file_of(test)) :])
+    return words
+
+
 def as_argument(path: Path, folder: Path) -> str:
     name = os.path.relpath(path, folder)
     return os.path.join(".", name) if name.startswith(("-", "@")) else name

@@ -29,16 +29,18 @@ class Node:
 
 def read_yaml(path: Path) -> Node | None:
     """None for a file with no content."""
-    builder = _TreeBuilder(path)
+    builder, file = _TreeBuilder(path), TextFile.read(path)
     try:
         # Events, not nodes: libyaml builds nodes by recursion, and deep nesting kills the process.
-        builder.read(getattr(yaml, "CSafeLoader", yaml.SafeLoader)(TextFile.read(path).text))
+        builder.read(getattr(yaml, "CSafeLoader", yaml.SafeLoader)(file.text))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         cause = " ".join(filter(None, (error.problem, error.context)))
         raise ReprieveError(f"not valid YAML: {cause}", path, line) from None
     except (yaml.YAMLError, UnicodeError) as error:
-        raise ReprieveError(f"not valid YAML: {getattr(error, 'reason', error)}; save it as UTF-8", path) from None
+        stray = (number for number, text in enumerate(file.lines, 1) if yaml.reader.Reader.NON_PRINTABLE.search(text))
+        cause = "a byte that is not UTF-8" if isinstance(error, UnicodeError) else getattr(error, "reason", str(error))
+        raise ReprieveError(f"not valid YAML: {cause}; save it as UTF-8", path, next(stray, None)) from None
     return builder.root if builder.root and builder.root.value != "" else None
 
 

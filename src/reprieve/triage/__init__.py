@@ -1,27 +1,27 @@
 """`reprieve triage`: a red run as a few causes, and the waivers for them."""
 
 import re
-import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from reprieve.edits.waive import write_lines
-from reprieve.errors import ReprieveError, place
+from reprieve.errors import ReprieveError
 from reprieve.history.queries import FailedAttempt, History, StoredReport
+from reprieve.history.reproductions import Dependence, Reproduction, latest_reproductions
 from reprieve.history.schema import EXPECTED, FLAKY
 from reprieve.ingest.choosing import ReportChoice, open_reports
 from reprieve.project import Project
 from reprieve.results.kinds import INFRASTRUCTURE
 from reprieve.text import counted
-from reprieve.triage.groups import FailureStatus, Group, group_errors
+from reprieve.triage.groups import Causes, FailureStatus, Group, group_errors
 from reprieve.triage.past import FailureHistory
 from reprieve.triage.proposals import ListCover, Proposal, propose
 from reprieve.triage.publishing import bug_for
 from reprieve.triage.relapses import Probation
 from reprieve.waivers.document import Document, load_waivers
 from reprieve.waivers.entry import Entry
-from reprieve.waivers.ids import file_of
 
+_OF_ORDER = (Dependence.POLLUTED, Dependence.NEEDS_SETUP)
 UNENDED = "it is still running, or was killed"
 
 
@@ -49,6 +49,7 @@ class Triage:
     has_history: bool
     uncovered: list[FailedAttempt]
     filed: dict[str, tuple[str, bool]]  # by group: its bug, and whether that is new
+    attempts: dict[StoredReport, list[FailedAttempt]]  # all that ended in an error
     unended: int | None = None  # the pipeline that the reports are only a part of
     written: list[Entry] = field(default_factory=list)
 
@@ -64,14 +65,17 @@ def triage(project: Project, request: TriageRequest) -> Triage:
         database, reports, errors = chosen.history, chosen.reports, chosen.errors
         histories = [History(one) for one in dict.fromkeys((database, chosen.home)) if one]
         filed: dict[str, tuple[str, bool]] = {}
-        kinds = project.kinds
-        found = {report: histories[-1].errors_in(report) for report in reports}
-        groups = group_errors(found, kinds, find_outages=request.find_outages)
-        past = FailureHistory(histories, reports, kinds, project.main, project.config.folder)
+        causes = Causes(project.kinds)
         cover = ListCover(project, request.waivers or load_waivers(project.config, missing_ok=True))
-        probation = Probation(project, database, kinds)
+        found = {report: histories[-1].errors_in(report) for report in reports}
+        groups = group_errors(found, causes, cover, find_outages=request.find_outages)
+        tests = {error.test for group in groups for error in group.errors}
+        results = (result for history in histories for result in history.recent_of_each(tests))
+        past = FailureHistory(results, reports, causes, project.main, project.config.folder)
+        probation = Probation(project, database, project.kinds)
+        known = latest_reproductions(database, tests) if database else {}
         for group in groups:
-            _judge(project, group, cover, past, probation)
+            _judge(project, group, cover, past, probation, known)
         bugs = _bugs_by_group(request.bugs, groups)
         proposals = propose(project, groups, bugs, cover, past)
         if request.file_bugs:
@@ -81,7 +85,7 @@ def triage(project: Project, request: TriageRequest) -> Triage:
     flaky = dict.fromkeys(error.test for errors_ in found.values() for error in errors_ if error.result == FLAKY)
     uncovered = _uncovered(groups, cover)
     return Triage(
-        reports, groups, proposals, list(flaky), errors, database is not None, uncovered, filed, chosen.unended
+        reports, groups, proposals, list(flaky), errors, database is not None, uncovered, filed, found, chosen.unended
     )
 
 
@@ -95,7 +99,9 @@ def lines_to_write(project: Project, result: Triage, *, allow_many: bool) -> lis
 def apply(project: Project, result: Triage, *, allow_many: bool) -> None:
     if lines := lines_to_write(project, result, allow_many=allow_many):
         result.written = write_lines(project, lines).edit.added
-        result.uncovered = _uncovered(result.groups, ListCover(project, load_waivers(project.config)))
+        cover = ListCover(project, load_waivers(project.config))
+        groups = group_errors(result.attempts, Causes(project.kinds), cover, find_outages=False)
+        result.uncovered = _uncovered(groups, cover)
 
 
 def _refuse_too_many(project: Project, proposals: list[Proposal], *, allow_many: bool) -> None:
@@ -122,7 +128,14 @@ def _file_bugs(
     return filed
 
 
-def _judge(project: Project, group: Group, cover: ListCover, past: FailureHistory, probation: Probation) -> None:
+def _judge(
+    project: Project,
+    group: Group,
+    cover: ListCover,
+    past: FailureHistory,
+    probation: Probation,
+    known: Mapping[str, Reproduction],
+) -> None:
     order = list(FailureStatus)
     verdicts: list[tuple[int, bool, int, tuple[str | None, str | None]]] = []
     for error in group.errors:
@@ -136,14 +149,14 @@ def _judge(project: Project, group: Group, cover: ListCover, past: FailureHistor
         group.statuses[error.test] = min(status, group.statuses.get(error.test, status), key=order.index)
         verdicts.append((order.index(status), began[0] is None, len(verdicts), began))
     group.began = min(verdicts)[-1]
-    first = group.errors[0]
-    if first.is_node_id:
-        file = project.roots.locate(first.test)
-        test = place(file) + first.test[len(file_of(first.test)) :] if file else first.test
-        seed = "" if first.report.hash_seed is None else f"PYTHONHASHSEED={first.report.hash_seed} "
-        group.command = seed + shlex.join(
-            ["pytest", *project.config.pytest_args, "--no-waives", f"./{test}" if test[0] in "-@" else test]
-        )
+    # The test that is most in need of attention.
+    first = min(group.errors, key=lambda error: order.index(group.statuses[error.test]))
+    group.reproductions = [known[test] for test in group.tests if test in known and known[test].kind in _OF_ORDER]
+    if first.test in known and known[first.test].kind is Dependence.POLLUTED:
+        found = known[first.test]
+        group.command = project.command_for(found.tests, found.launch, found.hash_seed)
+    elif first.is_node_id:
+        group.command = project.command_for([first.test], project.launch_then(first.report), first.report.hash_seed)
 
 
 def _uncovered(groups: list[Group], cover: ListCover) -> list[FailedAttempt]:

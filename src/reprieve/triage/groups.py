@@ -3,13 +3,16 @@
 import hashlib
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cache
 
 from reprieve.history.queries import FailedAttempt, StoredReport
+from reprieve.history.reproductions import Reproduction
 from reprieve.history.schema import EXPECTED, FAILED
 from reprieve.results.causes import signature, telling_line
-from reprieve.results.kinds import ASSERTION, CRASH, INFRASTRUCTURE, OF_THE_GATE, OUTAGE_TESTS, Kinds, looks_like_outage
+from reprieve.results.kinds import ASSERTION, INFRASTRUCTURE, OF_THE_GATE, OUTAGE_TESTS, Kinds, looks_like_outage
 from reprieve.triage.relapses import Relapse
 from reprieve.waivers.ids import split_parameters
 
@@ -35,9 +38,11 @@ class Group:
     is_lethal: bool  # it kills or poisons the process
     errors: list[FailedAttempt] = field(default_factory=list)
     victims: list[FailedAttempt] = field(default_factory=list)
+    later: list[FailedAttempt] = field(default_factory=list)  # its tests' other errors, of a retry or a tear-down
     statuses: dict[str, FailureStatus] = field(default_factory=dict)
     began: tuple[str | None, str | None] = (None, None)  # the last good commit and the first bad one
     command: str | None = None
+    reproductions: list[Reproduction] = field(default_factory=list)  # of its tests that depend on others
     relapses: list[Relapse] = field(default_factory=list)
 
     @property
@@ -71,47 +76,65 @@ class Group:
         return min(self.statuses.values(), key=list(FailureStatus).index)
 
 
-def group_errors(errors: dict[StoredReport, list[FailedAttempt]], kinds: Kinds, *, find_outages: bool) -> list[Group]:
-    own = {report: _first_failures(found) for report, found in errors.items()}
-    outages = _outages(own, kinds) if find_outages else set()
+class Causes:
+    """Works out each failure's kind and cause once, however many times a triage asks."""
+
+    def __init__(self, kinds: Kinds) -> None:
+        self.kinds = kinds
+        self.kind_of = cache(kinds.of)
+        self.cause_of = cache(lambda test, failure: signature(test, failure, self.kind_of(failure)))
+
+
+def group_errors(
+    errors: dict[StoredReport, list[FailedAttempt]],
+    causes: Causes,
+    is_covered: Callable[[FailedAttempt], bool],
+    *,
+    find_outages: bool,
+) -> list[Group]:
+    own = {report: _first_failures(found, is_covered) for report, found in errors.items()}
+    outages = _outages(own, causes) if find_outages else set()
     groups: dict[tuple[str, str], Group] = {}
     for report, failures in own.items():
         by_position = {error.position: error for error in errors[report]}
         homes: dict[int, Group] = {}
+        is_outage = report in outages
         # A culprit counts even where its own failure was expected, or went away on a retry.
         culprits = [by_position[error.culprit] for error in failures if error.culprit is not None]
         for error in {one.position: one for one in (*failures, *culprits) if one.culprit is None}.values():
-            kind = kinds.of(error.failure)
-            cause = cause_of(error, kinds)
-            key = (INFRASTRUCTURE if report in outages else kind, cause)
-            is_lethal = kind == CRASH or error.failure.timed_out or kinds.poison_in(error.failure) is not None
-            homes[error.position] = groups.setdefault(key, Group(cause, key[0], is_lethal))
+            kind = INFRASTRUCTURE if is_outage else causes.kind_of(error.failure)
+            cause = causes.cause_of(error.test, error.failure)
+            if (kind, cause) not in groups:
+                groups[kind, cause] = Group(cause, kind, causes.kinds.is_lethal(error.failure))
+            homes[error.position] = groups[kind, cause]
             homes[error.position].errors.append(error)
         for error in failures:
             if error.culprit is not None:
                 homes[error.culprit].victims.append(error)
                 homes[error.culprit].is_lethal = True
+        by_test = {by_position[position].test: home for position, home in homes.items()}
+        for error in errors[report]:
+            if error.position not in homes and error.test in by_test and not error.failure.shared_by:
+                by_test[error.test].later.append(error)
     return sorted(groups.values(), key=lambda group: (-len(group.errors) - len(group.victims), group.cause))
 
 
-def cause_of(error: FailedAttempt, kinds: Kinds) -> str:
-    return signature(error.test, error.failure, kinds.of(error.failure))
-
-
-def _first_failures(errors: list[FailedAttempt]) -> list[FailedAttempt]:
-    """One error for each test that failed: a later one is a retry, or a tear-down that follows from it."""
-    first: dict[str, FailedAttempt] = {}
+def _first_failures(errors: list[FailedAttempt], is_covered: Callable[[FailedAttempt], bool]) -> list[FailedAttempt]:
+    """One for each test that failed. A later one, of a retry or a tear-down, counts once the first is waived."""
+    first: dict[tuple[str, str], FailedAttempt] = {}
     for error in errors:
         if error.result == FAILED and error.outcome != EXPECTED:
-            first.setdefault(error.test, error)
+            key = (error.test, error.failure.shared_by)
+            if key not in first or (is_covered(first[key]) and not is_covered(error)):
+                first[key] = error
     return list(first.values())
 
 
-def _outages(failures: dict[StoredReport, list[FailedAttempt]], kinds: Kinds) -> set[StoredReport]:
+def _outages(failures: dict[StoredReport, list[FailedAttempt]], causes: Causes) -> set[StoredReport]:
     """Reports in which nearly every test failed. If that is so on several hosts and all of them, it is the code."""
     found = set()
     for report, errors in failures.items():
-        own = Counter(kinds.of(error.failure) in _WRONG_ANSWERS for error in errors if error.culprit is None)
+        own = Counter(causes.kind_of(error.failure) in _WRONG_ANSWERS for error in errors if error.culprit is None)
         # A handful of wrong answers is more likely a run of only the failing tests.
         if looks_like_outage(own.total(), report.ran) or looks_like_outage(own[False], report.ran, OUTAGE_TESTS):
             found.add(report)
@@ -120,5 +143,5 @@ def _outages(failures: dict[StoredReport, list[FailedAttempt]], kinds: Kinds) ->
     if len({report.host for report in found}) > 1:
         return set()
     # With no healthy machine to compare with, many unrelated errors are more likely a run of only the failing tests.
-    causes = {report: {cause_of(error, kinds) for error in failures[report]} for report in found}
-    return {report for report in found if 2 * len(causes[report]) <= len(failures[report])}
+    distinct = {report: {causes.cause_of(one.test, one.failure) for one in failures[report]} for report in found}
+    return {report for report in found if 2 * len(distinct[report]) <= len(failures[report])}

@@ -1,18 +1,18 @@
 """What the history says of a failure: new, flaky, or already failing on the main branch."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import pairwise, takewhile
 from pathlib import Path
 
 from reprieve.git import ask_git
 from reprieve.history.main_branch import MainBranch
-from reprieve.history.queries import FailedAttempt, History, StoredReport, StoredResult
+from reprieve.history.queries import FailedAttempt, StoredReport, StoredResult
 from reprieve.history.schema import FAILED, FLAKY, PASSED, SKIPPED
-from reprieve.results.causes import signature
-from reprieve.results.kinds import INFRASTRUCTURE, Kinds
-from reprieve.triage.groups import FailureStatus, cause_of
+from reprieve.results.kinds import INFRASTRUCTURE
+from reprieve.triage.groups import Causes, FailureStatus
 
 _STEADY = 3  # failures in a row that make a flaky test a failing one
 
@@ -22,29 +22,28 @@ class FailureHistory:
 
     def __init__(
         self,
-        histories: Sequence[History],
+        results: Iterable[tuple[str, StoredResult]],
         current: Sequence[StoredReport],
-        kinds: Kinds,
+        causes: Causes,
         main: MainBranch,
         folder: Path,
     ) -> None:
-        self._histories = histories
         self._current = {report.identity for report in current}
-        self._kinds = kinds
+        self._causes = causes
         self._main = main
         self._folder = folder
-        self._evidence = cache(self._read_evidence)
+        self._evidence = _evidence_in(results, causes)
         self._was_reverted = cache(self._ask_if_reverted)
 
     def judge(self, error: FailedAttempt) -> tuple[FailureStatus, tuple[str | None, str | None]]:
         """The status, and the last good and first bad commit."""
-        report, cause = error.report, cause_of(error, self._kinds)
+        report, cause = error.report, self._causes.cause_of(error.test, error.failure)
         earlier = [
             (past, why)
-            for past, why in self._evidence(error.test)
+            for past, why in self._evidence[error.test]
             if past.report.identity not in self._current
             and past.report.time <= report.time
-            and (past.report.platform == report.platform or not (past.report.platform and report.platform))
+            and past.report.is_comparable_to(report)
         ]
         on_main = [(past, why) for past, why in earlier if self._main.has(past.report)]
         is_same = [past.outcome == FAILED and why == cause for past, why in on_main]
@@ -60,7 +59,7 @@ class FailureHistory:
 
     def passes_elsewhere(self, test: str, failing: set[str]) -> bool:
         """Whether the test's latest result on some other platform is a pass."""
-        latest = {past.report.platform: past.outcome for past, _ in self._evidence(test)}
+        latest = {past.report.platform: past.outcome for past, _ in self._evidence[test]}
         return any(outcome == PASSED for platform, outcome in latest.items() if platform and platform not in failing)
 
     def _is_flaky(
@@ -83,18 +82,6 @@ class FailureHistory:
                 failed.add(where.commit_sha)
         return bool(passed & failed - {None})
 
-    def _read_evidence(self, test: str) -> list[tuple[StoredResult, str | None]]:
-        """The results that say something about the test itself, each with its cause."""
-        kind_of = cache(self._kinds.of)
-        cause_in = cache(lambda failure: failure and signature(test, failure, kind_of(failure)))
-        found = []
-        for past in (result for history in self._histories for result in history.recent(test)):
-            is_the_machines = past.failure and kind_of(past.failure) == INFRASTRUCTURE
-            is_outage = past.outcome == FAILED and past.report.is_outage
-            if not (past.outcome == SKIPPED or past.is_collateral or is_the_machines or is_outage):
-                found.append((past, cause_in(past.failure)))
-        return sorted(found, key=lambda pair: pair[0].report.time)
-
     def _ask_if_reverted(self, good: str | None, bad: str | None, last_seen: str | None) -> bool:
         """Whether git shows the breaking change undone since main's last run."""
         if not all(re.fullmatch("[0-9a-f]{7,64}", commit or "") for commit in (good, bad, last_seen)):
@@ -102,6 +89,19 @@ class FailureHistory:
         suspects = (ask_git(self._folder, "rev-list", f"{good}..{bad}", "--") or "").split()
         messages = ask_git(self._folder, "log", "--format=%B", "--grep=This reverts", f"{last_seen}..HEAD", "--") or ""
         return not set(suspects).isdisjoint(re.findall(r"This reverts commit ([0-9a-f]+)", messages))
+
+
+def _evidence_in(
+    results: Iterable[tuple[str, StoredResult]], causes: Causes
+) -> dict[str, list[tuple[StoredResult, str | None]]]:
+    """By test, the results that say something about the test itself, each with its cause."""
+    found: dict[str, list[tuple[StoredResult, str | None]]] = defaultdict(list)
+    for test, past in sorted(results, key=lambda pair: pair[1].report.time):
+        is_the_machines = past.failure and causes.kind_of(past.failure) == INFRASTRUCTURE
+        is_outage = past.outcome == FAILED and past.report.is_outage
+        if not (past.outcome == SKIPPED or past.is_collateral or is_the_machines or is_outage):
+            found[test].append((past, causes.cause_of(test, past.failure) if past.failure else None))
+    return found
 
 
 def _first_bad_on_branch(

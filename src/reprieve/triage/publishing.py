@@ -68,6 +68,7 @@ def _describe(project: Project, base: str, build: str, edit: Edit) -> tuple[str,
 
 def bug_for(group: Group) -> NewBug:
     first = group.errors[0]
+    output = first.failure.output.split("\n")
     facts = {
         "Platforms": ", ".join(group.platforms),
         "Commit": first.report.commit_sha,
@@ -80,6 +81,7 @@ def bug_for(group: Group) -> NewBug:
         "\n".join(f"- {name}: {code(value)}" for name, value in facts.items() if value),
         "\n".join(fenced([group.command], "sh")) if group.command else "",
         "\n".join(fenced((first.failure.text or first.failure.whole).split("\n")[-_MOST_LINES:], "text")),
+        "\n".join(["The end of its output:", "", *fenced(output[-_MOST_LINES:], "text")]) if any(output) else "",
     ]
     # A title cannot hold a code span, and @ in it would mention somebody.
     title = " ".join(group.summary.split()).replace("@", "@\u200b")[:200]

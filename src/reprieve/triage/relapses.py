@@ -7,14 +7,15 @@ from functools import cached_property
 
 from reprieve.git.log import read_log
 from reprieve.history.database import Database
-from reprieve.history.evidence import releases_of
+from reprieve.history.evidence import released_tests, releases_of
 from reprieve.history.queries import FailedAttempt, History
 from reprieve.project import Project
 from reprieve.results.causes import way_of_failing
 from reprieve.results.forgiveness import is_named_by
 from reprieve.results.kinds import Kinds
+from reprieve.results.outcomes import Failure
 from reprieve.waivers.entry import Entry
-from reprieve.waivers.fields import FIELDS, free_text, write_fields
+from reprieve.waivers.fields import FIELDS, free_text, without_parole, write_fields
 from reprieve.waivers.grammar import read_if_possible
 from reprieve.waivers.matching import Matcher
 
@@ -36,20 +37,23 @@ class Probation:
     def __init__(self, project: Project, database: Database | None, kinds: Kinds) -> None:
         self._project = project
         self._database = database
+        self._released = released_tests(database) if database else set()
         self._history = History(database) if database else None
         self._kinds = kinds
 
     def relapse(self, error: FailedAttempt) -> Relapse | None:
-        way = way_of_failing(error.failure, self._kinds.of(error.failure))
         for line, released, ways in self._former_waivers(error):
-            is_the_old_way = is_named_by(line.match, error.failure) if line.match else way in ways
+            is_the_old_way = (
+                is_named_by(line.match, error.failure) if line.match else self._way_of(error.failure) in ways
+            )
             if is_the_old_way:
                 return Relapse(error.test, released, self._to_restore(line, error))
         return None
 
     def _former_waivers(self, error: FailedAttempt) -> Iterator[tuple[Entry, date, set[str]]]:
         """The newest first: those that evidence released, and then those that git saw go."""
-        for release in reversed(releases_of(self._database, error.test) if self._database else ()):
+        database = self._database if error.test in self._released else None
+        for release in reversed(releases_of(database, error.test) if database else ()):
             if line := read_if_possible(release.line):
                 yield line, date.fromtimestamp(release.time), set(release.ways.split("\n"))
         matcher, days = self._removed
@@ -79,7 +83,10 @@ class Probation:
         earlier = [past for past in self._history.recent(error.test) if past.report.time < error.report.time]
         end = max((index for index, past in enumerate(earlier) if past.failure is None), default=len(earlier))
         failures = {past.failure for past in earlier[:end] if date.fromtimestamp(past.report.time) <= day}
-        return {way_of_failing(failure, self._kinds.of(failure)) for failure in failures if failure}
+        return {self._way_of(failure) for failure in failures if failure}
+
+    def _way_of(self, failure: Failure) -> str:
+        return way_of_failing(failure, self._kinds.of(failure))
 
     def _to_restore(self, line: Entry, error: FailedAttempt) -> Entry:
         """For this test only, dated today so that its evidence begins anew, and without a date that is past."""
@@ -89,4 +96,4 @@ class Probation:
         line = line._replace(test=error.test, selection=None, platform=platform, since=today, line=0)
         line = line._replace(until=None if line.is_overdue(today) else line.until)
         fields = write_fields(**{name: getattr(line, name) for name in FIELDS})
-        return line._replace(comment=" ".join(filter(None, (fields, free_text(line.comment)))))
+        return line._replace(comment=" ".join(filter(None, (fields, free_text(without_parole(line.comment))))))

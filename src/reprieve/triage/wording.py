@@ -31,13 +31,14 @@ def as_text(result: Triage) -> Iterator[str]:
             yield f"   {_collateral(group)}"
             yield from (f"     {test}" for test in _some(group.collateral))
         yield from (f"   {line}" for line in _ways_to_accept(group))
+        yield from (f"   {line}" for line in _dependences(group))
         if group.command:
             yield f"   reproduce: {group.command}"
         for relapse in group.relapses[:_MOST_TESTS]:
             yield from (f"   {_relapse(relapse)}", f"     {render_line(relapse.line)}")
         yield from (f"   {line}" for line in _bug(result, group))
         yield from (f"   {refusal}" for refusal in _refusals(proposal))
-        yield from (f"   + {line}" for line in _some(list(map(render_line, proposal.lines))))
+        yield from (f"   {line}" for line in _proposed(proposal))
         yield ""
     yield from (f"flaky, passed on a retry: {test}" for test in _some(result.flaky))
     yield from (f"incomplete: {name}: {problem}" for name, problem in result.incomplete)
@@ -58,6 +59,7 @@ def causes_as_markdown(result: Triage, *, with_proposals: bool) -> list[str]:
         parts.append("\n".join(f"- {code(test)}{_own_status(group, test)}" for test in _some(group.tests)))
         if group.collateral:
             parts += [_collateral(group), "\n".join(f"- {code(test)}" for test in _some(group.collateral))]
+        parts += map(code, _dependences(group))
         if group.command:
             parts.append("\n".join(fenced([group.command], "sh")))
         for relapse in group.relapses[:_MOST_TESTS]:
@@ -65,7 +67,7 @@ def causes_as_markdown(result: Triage, *, with_proposals: bool) -> list[str]:
         if with_proposals:
             parts += map(code, [*_bug(result, group), *_refusals(proposal)])
         if proposal.lines and with_proposals:
-            parts.append("\n".join(fenced(_some([f"+ {render_line(line)}" for line in proposal.lines]), "diff")))
+            parts.append("\n".join(fenced(_proposed(proposal), "diff")))
     if len(result.groups) > _MOST_GROUPS:
         parts.append(f"And {counted(len(result.groups) - _MOST_GROUPS, 'more cause')}.")
     if result.flaky:
@@ -80,6 +82,8 @@ def closing(result: Triage) -> Iterator[str]:
     yield f"{tally}: {counted(len(result.groups), 'cause')}, and {uncovered} that no waiver covers."
     if result.groups and not result.has_history:
         yield "There is no history yet, so nothing can be known as flaky or as failing on the main branch."
+    if any(group.command and not group.reproductions for group in result.groups):
+        yield "If a test passes alone, `reprieve reproduce TEST` replays what ran before it."
     if result.written:
         yield f"Wrote {counted(len(result.written), 'waiver')}."
     elif any(proposal.lines for proposal in result.proposals):
@@ -102,6 +106,10 @@ def _ways_to_accept(group: Group) -> list[str]:
     return _some([line for one in failures for line in one.text.split("\n") if line not in one.message])
 
 
+def _dependences(group: Group) -> list[str]:
+    return _some([f"an earlier replay of {found.test}: {found.summary}" for found in group.reproductions])
+
+
 def _relapse(relapse: Relapse) -> str:
     bug = f" from {relapse.line.reason}" if relapse.line.reason else ""
     return f"relapse: it was released{bug} on {relapse.released}, and fails in its old way; restore"
@@ -121,6 +129,11 @@ def _own_status(group: Group, test: str) -> str:
 
 def _collateral(group: Group) -> str:
     return f"It poisoned the process, so run {counted(len(group.collateral), 'later test')} again:"
+
+
+def _proposed(proposal: Proposal) -> list[str]:
+    shown = [f"+ {render_line(line)}" for line in proposal.lines[:_MOST_TESTS]]
+    return _some(shown + [""] * (len(proposal.lines) - len(shown)))
 
 
 def _refusals(proposal: Proposal) -> list[str]:

@@ -52,7 +52,7 @@ class Edit:
         if not new:
             self.replace(old, [])
             return
-        gone = {entry.line for entry in self.removed}
+        gone = {entry.line for entry in (*self.removed, old)}
         taken = {entry.key for entry in self.document.entries if entry.line not in gone}
         taken |= {entry.key for entry in self.added}
         new = [entry for entry in new if entry.key not in taken]

@@ -3,6 +3,7 @@
 import json
 import re
 from datetime import date
+from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
@@ -10,7 +11,10 @@ from reprieve.text import excerpt
 from reprieve.waivers.entry import UnreadableLine
 
 # A quoted text is consumed whole, so that a field is never found inside another's value.
-_FIELD = re.compile(r"""(?<![^\s,;#])(\w+)=("(?>(?:[^"\\]|\\.)*)"|'[^']*+'|“[^“”]*+”|\S*)""")
+_QUOTED = r""""(?>(?:[^"\\]|\\.)*)"|'[^']*+'|“[^“”]*+”"""
+_FIELD = re.compile(rf"(?<![^\s,;#])(\w+)=({_QUOTED}|\S*)")
+_LOOSE_FIELD = re.compile(rf"(?<![^\s,;#])(\w+)(\s*[=:]\s*)({_QUOTED}|\S*)")
+_LOOSE_MATCH = re.compile(rf"(?i)(?<![\w-])match(\s*[=:]\s*|\s+(?=[\"“]))({_QUOTED}|\S*)|=(?:{_QUOTED})")
 FIELDS = ("owner", "since", "until", "match", "permanent")
 TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _QUOTES = {'"': '"', "'": "'", "“": "”"}
@@ -31,12 +35,41 @@ def read_fields(comment: str) -> tuple[Any, ...]:
             fields[key] = _read_truth(key, value)
         else:
             fields[key] = read_date(key, value) if key in ("since", "until") else value
+    if "match" not in fields and "atch" in comment.lower():  # taken for free text, it would forgive every failure
+        for sign, spelling in _LOOSE_MATCH.findall(comment):
+            if spelling and ("=" in sign or (":" in sign and spelling[0] in _QUOTES)):
+                fields.setdefault("match", _read_value("match", spelling))
     return tuple(map(fields.get, FIELDS))
+
+
+def misspelt_fields(comment: str) -> list[tuple[str, str]]:
+    """What looks meant as a field and is not written as one, each with its likely field."""
+    found = []
+    for key, sign, _ in _LOOSE_FIELD.findall(comment):
+        name = key.lower()
+        near = [name] if name in FIELDS else "=" in sign and get_close_matches(name, FIELDS, 1, 0.75)
+        if near and (name, sign[0]) != (near[0], "=") and (near[0] == "match" or "=" in sign):
+            found.append((key + sign.rstrip(), near[0]))
+    if not found and "match" not in (key.lower() for key, _ in _FIELD.findall(comment)):
+        found += [("match" + sign + spelling, "match") for sign, spelling in _LOOSE_MATCH.findall(comment) if sign]
+    return found
 
 
 def free_text(comment: str) -> str:
     """A comment without its fields."""
     return " ".join(_FIELD.sub(lambda found: "" if found[1].lower() in FIELDS else found[0], comment).split())
+
+
+def is_on_parole(comment: str) -> bool:
+    """It is no field of `Entry`, whose length and repr programs and stored keys rely on."""
+    values = (value for key, value in _FIELD.findall(comment) if key.lower() == "parole")
+    return any(TRUTHS.get(value.strip("\"',;").lower()) for value in values)
+
+
+def without_parole(comment: str) -> str:
+    return re.sub(
+        r"(?:^| )\0", "", _FIELD.sub(lambda found: "\0" if found[1].lower() == "parole" else found[0], comment)
+    ).strip()
 
 
 def read_date(name: str, text: str) -> date:

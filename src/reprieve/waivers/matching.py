@@ -58,6 +58,16 @@ class Matcher:
         """For a result from elsewhere. What a -k or -m selects is unknown there, so such a line is not counted on."""
         return self.winner([test], {None, *platforms}.__contains__, lambda entry: not entry.has_expression)
 
+    def spellings(self, test: str, entries: Iterable[Entry]) -> list[str]:
+        """Of a test that `entries` select. A literal line with flags waives a list entry by its text."""
+        return [test, *(entry.test for entry in entries if entry.selection and self.dialect.is_literal)]
+
+    def relies_on(self, test: str, line: Entry, is_on: Callable[[str | None], bool]) -> bool:
+        """Of a test that `line` selects. Another line with a -k or -m may not select it, and so is not counted on."""
+        spellings = self.spellings(test, [line])
+        winner = self.winner(spellings, is_on, lambda one: one.key == line.key or not one.has_expression)
+        return winner is not None and winner.key == line.key
+
     def names_worth_a_look(self, holder: str) -> set[str] | None:
         """The tests of a file or class that lines name; None if a line may cover all of them."""
         if holder == file_of(_WRAPPER) or any(n in self._by_text or n in self._by_path for n in lineage(holder)):

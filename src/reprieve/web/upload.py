@@ -1,4 +1,4 @@
-"""`POST /api/v1/reports`."""
+"""The routes that take reports."""
 
 import tempfile
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request
+from fastapi import Path as InPath
 from fastapi.concurrency import run_in_threadpool
 
 from reprieve.config import values
@@ -45,7 +46,7 @@ class Upload:
             stage, platform = (one and values.platform_name(one) for one in (self.stage, self.platform))
         except ValueError as error:
             raise HTTPException(422, f"a stage or platform {error}") from None
-        return Origin(self.commit, self.branch, self.dirty, stage, platform, time, self.exit_code)
+        return Origin(self.commit, self.branch, self.dirty, stage, platform, time=time, exit_code=self.exit_code)
 
 
 def upload_routes(site: Site) -> APIRouter:
@@ -60,6 +61,19 @@ def upload_routes(site: Site) -> APIRouter:
             with path.open("wb") as file:
                 await receive(request, file, MAX_UPLOAD_BYTES, TOO_LARGE)
             return await run_in_threadpool(_store, site, path, origin, given)
+
+    @router.post("/uploads", openapi_extra={"security": [{"token": []}]})
+    def begin_upload(given: Annotated[Upload, Depends()]) -> IngestedReport:
+        """Begin a run of several reports. It is incomplete until its upload is ended."""
+        with site.database() as database:
+            return DirectIntake(site.project(), database, given.origin(), database).begin(_file_name(given.name))
+
+    @router.post("/uploads/{run}/end", openapi_extra={"security": [{"token": []}]})
+    def end_upload(run: Annotated[int, InPath(ge=1, le=MAX_NUMBER)]) -> dict[str, int]:
+        """Say that all the run's reports have been sent."""
+        with site.database() as database:
+            DirectIntake(site.project(), database, Origin(), database, run).end()
+        return {"run": run}
 
     return router
 

@@ -1,7 +1,6 @@
 """The jobs that run tests: a pull request's pipeline, a main branch's, and a sweep."""
 
 import json
-import tempfile
 from functools import partial
 from pathlib import Path
 
@@ -16,10 +15,8 @@ from reprieve.ingest.choosing import ReportChoice
 from reprieve.pipeline.plan import PlanRequest
 from reprieve.pipeline.plan.flags import Flags, parse_flags
 from reprieve.pipeline.run import run_pipeline, wording
-from reprieve.pipeline.run.builds import run_builds
 from reprieve.pipeline.run.execution import RunRequest
 from reprieve.pipeline.run.result import Pipeline, StageResult, StageState
-from reprieve.pipeline.run.watching import Follower
 from reprieve.project import Project
 from reprieve.release import sweep
 from reprieve.release.sweep.wording import propose_releases
@@ -70,13 +67,8 @@ def post_merge_pipeline(project: Project, order: JobOrder) -> JobReport:
 
 
 def scheduled_sweep(project: Project, order: JobOrder) -> JobReport:
-    request = sweep.SweepRequest(project.config.sweep.budget, TrialOptions(diagnose=False))
+    request = sweep.SweepRequest(project.config.sweep.budget, TrialOptions())
     with open_forge(project.config) as forge, open_site(project, order.detail["platform"] or None, None) as site:
-        folder = Path(tempfile.mkdtemp(dir=order.logs))
-        follow = partial(Follower, observer=_ProgressWriter(order), streams=False)
-        for build in run_builds(project, site.runner, folder, follow, may_reuse=True):
-            if build.problem:
-                raise ReprieveError(f"the build {build.name} did not pass: {build.problem}")
         result = sweep.sweep(project, site, project.rule(), request)
         proposed = propose_releases(project, forge, result, order.base, relink=False)
         return _pull_request(proposed) | {"warnings": result.warnings}

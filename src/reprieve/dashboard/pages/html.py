@@ -13,7 +13,7 @@ from markupsafe import Markup
 from reprieve.dashboard.pages import charts
 from reprieve.history.browsing import ResultRow
 from reprieve.perf.gate import amount
-from reprieve.text import counted
+from reprieve.text import counted, time_taken
 
 _MOST_COMMITS = 40
 # Each state has a sign as well as a colour.
@@ -79,7 +79,7 @@ def _environment() -> Environment:
         amount=amount,
         number="{:,}".format,
         moment=moment,
-        duration=_duration,
+        duration=time_taken,
         words=lambda name: str(name).replace("_", " "),
     )
     return environment
@@ -90,13 +90,6 @@ def moment(seconds: float) -> str:
         return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"
     except (OSError, OverflowError, ValueError):  # a report can state any time
         return "an impossible time"
-
-
-def _duration(seconds: float) -> str:
-    minutes = round(seconds / 60)
-    if seconds >= 100:
-        return f"{minutes:,} min"
-    return f"{seconds:.2g} s" if seconds < 10 else f"{seconds:.0f} s"
 
 
 def _by_commit(results: list[ResultRow]) -> list[tuple[ResultRow, dict[str, dict[str, list[ResultRow]]]]]:

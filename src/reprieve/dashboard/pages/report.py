@@ -1,7 +1,7 @@
 """`reprieve report`: the overview and one run's triage, in a file that stands alone."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from reprieve import triage
 from reprieve.dashboard import pipelines
@@ -53,7 +53,7 @@ def make_report(project: Project, choice: ReportChoice) -> StaticReport:
     pipeline, found = _pipeline(project, choice), None
     try:
         if pipeline is None or pipeline.pipeline.run:
-            found = triage.triage(project, triage.TriageRequest(choice))
+            found = triage.triage(project, triage.TriageRequest(replace(choice, with_its_commit=not pipeline)))
     except NoRun:
         if choice.run or choice.commit:
             raise

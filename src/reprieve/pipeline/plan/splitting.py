@@ -49,6 +49,12 @@ class Splitter:
             self._shards[key] = self._split(stage, entries)
         return self._shards[key][stage.shard - 1]
 
+    def seconds_of(self, stage: Stage) -> float:
+        """How long the tests of a shard are known to take."""
+        scopes = {None, *stage.names(self._config.platforms)}
+        whole = sum(self._sums(self.entries(stage), stage.platform, scopes).values())
+        return whole / stage.shards if self.is_by_tests(stage) else whole
+
     def _durations(self, platform: str | None) -> dict[str, float]:
         """The platform's own, else another's, else the file's."""
         found = dict(self._from_files())

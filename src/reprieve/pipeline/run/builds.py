@@ -12,12 +12,12 @@ from reprieve.git.tree import WorkTree
 from reprieve.pipeline.run.result import BuildResult, StageState
 from reprieve.pipeline.run.watching import Follower
 from reprieve.project import Project
-from reprieve.runners import Job, Resources, Runner, Unserved
+from reprieve.runners import Job, Resources, Runner, Unserved, strict_shell
 from reprieve.runners.processes import last_words
 
 
 def run_builds(
-    project: Project, runner: Runner, folder: Path, follow: Callable[[str], Follower], *, may_reuse: bool
+    project: Project, runner: Runner, folder: Path, follow: Callable[[str], Follower] | None, *, may_reuse: bool
 ) -> list[BuildResult]:
     """In order, up to the first that does not pass."""
     builds, record = project.config.builds, state_folder(project.config.folder) / "last-build.json"
@@ -30,7 +30,7 @@ def run_builds(
     for number, build in enumerate(builds, 1):
         log = folder / f".build-{number}" / "output.log"
         log.parent.mkdir()
-        results.append(_run(project, runner, build, log, follow(f"build {build.name}")))
+        results.append(_run(project, runner, build, log, follow(f"build {build.name}") if follow else None))
         if results[-1].state is not StageState.PASSED:
             return results
     tree.after_run()
@@ -40,13 +40,14 @@ def run_builds(
     return results
 
 
-def _run(project: Project, runner: Runner, build: Build, log: Path, follower: Follower) -> BuildResult:
+def _run(project: Project, runner: Runner, build: Build, log: Path, follower: Follower | None) -> BuildResult:
     def look(is_running: bool) -> bool:
-        follower.read([log.parent] if is_running else [])
+        if follower and is_running:
+            follower.read([log.parent])
         return False
 
     folder = project.config.folder
-    job = Job(build.name, ["sh", "-c", build.command], folder, log, {}, Resources(pool=build.pool), build.timeout)
+    job = Job(build.name, strict_shell(build.command), folder, log, {}, Resources(pool=build.pool), build.timeout)
     try:
         ending = runner.run(job, threading.Event(), look)
         look(True)
@@ -64,7 +65,8 @@ def _run(project: Project, runner: Runner, build: Build, log: Path, follower: Fo
 
 def _state(project: Project, tree: WorkTree) -> object:
     folder, builds = project.config.folder, project.config.builds
-    paths = sorted({path for build in builds for name in build.outputs for path in folder.glob(name)})
+    named = {path for build in builds for name in build.outputs for path in folder.glob(name)}
+    paths = sorted(named | {inner for path in named for inner in path.rglob("*") if "__pycache__" not in inner.parts})
     outputs = [
         [str(path), *([path.stat().st_size, path.stat().st_mtime_ns] if path.is_file() else ())] for path in paths
     ]

@@ -20,8 +20,8 @@ from reprieve.pipeline.plan import Plan, PlannedStage
 from reprieve.pipeline.run import detail
 from reprieve.pipeline.run.builds import run_builds
 from reprieve.pipeline.run.recording import PipelineRecorder
-from reprieve.pipeline.run.result import DONE, REGRESSED, Pipeline, StageResult, StageState, write_report
-from reprieve.pipeline.run.reuse import Reuse
+from reprieve.pipeline.run.result import DONE, Pipeline, StageResult, StageState, write_report
+from reprieve.pipeline.run.reuse import Reuse, can_be_reused
 from reprieve.pipeline.run.stage_run import StageContext, StageRun
 from reprieve.pipeline.run.unwaived import FreedTests
 from reprieve.pipeline.run.watching import Follower, Observer
@@ -170,7 +170,7 @@ class Execution:
         runs = []
         for result in stages:
             usable = self._reusable.tests(result.planned, partial(self._unwaived.is_enough, result.planned.stage))
-            usable = {test: one for test, one in usable.items() if one.outcome != REGRESSED}
+            usable = {test: one for test, one in usable.items() if can_be_reused(one)}
             if self._settle(result, usable, obstacle):
                 self._finish(result)
             else:

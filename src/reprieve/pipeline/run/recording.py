@@ -47,7 +47,10 @@ class PipelineRecorder:
             if result.attempts:
                 store = Store(database, self._project.kinds)
                 store.run = self.run
-                origin = replace(self._origin, platform=result.platform(is_remote=is_remote))
+                launch, build = self._project.launch_of(result.planned.stage), self._project.build_key
+                origin = replace(
+                    self._origin, platform=result.platform(is_remote=is_remote), launch=launch, build=build
+                )
                 receipt = store.add(_as_report(result), origin)
                 self.run = receipt.run
                 pipelines.update_pipeline(database, self.id, run=self.run)

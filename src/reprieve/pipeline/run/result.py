@@ -13,7 +13,7 @@ from reprieve.perf.gate import MetricFinding
 from reprieve.pipeline.plan import Plan, PlannedStage
 from reprieve.results.journal import Journal
 from reprieve.results.junit_writer import write_junit
-from reprieve.results.outcomes import FAILURES, PASSES, Attempt, Outcome, Result
+from reprieve.results.outcomes import FAILURES, PASSES, SKIPS, Attempt, Outcome, Result
 from reprieve.results.report import as_report
 from reprieve.runners.stage.order import without_variant
 from reprieve.triage import Triage
@@ -74,7 +74,10 @@ class StageResult:
         """By `Attempt.name_in_stage`."""
         found: dict[str, Result] = {}
         for attempt in self.attempts:
-            found.setdefault(attempt.name_in_stage, Result(attempt.test)).attempts.append(attempt)
+            result = found.setdefault(attempt.name_in_stage, Result(attempt.test))
+            # Only a pass makes up for a failure. A test that has lost its GPU skips itself on the retry.
+            if not (attempt.outcome in SKIPS and result.outcome in FAILURES):
+                result.attempts.append(attempt)
         return found
 
     def outcomes(self, pipeline: int) -> Outcomes:

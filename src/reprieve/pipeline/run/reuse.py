@@ -1,23 +1,34 @@
 """What earlier pipelines on the same tree have already shown."""
 
+import os
 import sys
 from collections.abc import Callable
 
 from reprieve.history.pipelines import Outcomes, ReusableResult, StoredStage
 from reprieve.machine import Machine
 from reprieve.pipeline.plan import Plan, PlannedStage
-from reprieve.pipeline.run.result import StageState
+from reprieve.pipeline.run.result import REGRESSED, StageState
 from reprieve.project import Project
-from reprieve.results.outcomes import FAILURES
+from reprieve.results.outcomes import FAILURES, Outcome
 from reprieve.text import digest
-from reprieve.waivers.entry import Entry
+from reprieve.waivers.entry import SKIP, Entry
 from reprieve.waivers.protection import protection
+
+_TELLING_VARIABLES = ("PYTEST_PLUGINS", "PYTEST_TIMEOUT", "PYTHONOPTIMIZE", "PYTHONWARNINGS", "PYTHONDEVMODE")
+
+
+def can_be_reused(result: ReusableResult) -> bool:
+    """A test's own skip or xfail may rest on anything, such as a variable that was not set then."""
+    if result.outcome == Outcome.SKIPPED:
+        return result.protection == SKIP
+    return bool(result.protection) if result.outcome == Outcome.XFAILED else result.outcome != REGRESSED
 
 
 class Reuse:
     """Finds earlier results by keys that hash reprs: a changed repr loses what users have stored."""
 
     def __init__(self, project: Project, waivers: list[Entry], runs: list[StoredStage]) -> None:
+        self._project = project
         self._config = project.config
         self._waivers = waivers
         self._stages: dict[str, StoredStage] = {}
@@ -36,7 +47,9 @@ class Reuse:
         stage, config = planned.stage, self._config
         definition = stage._replace(name=stage.family, path=None, line=None, shard=1, rotation=None, tags=(), tests=())
         platform = stage.platform or Machine(config.platforms).label
-        return digest(definition, platform, config.pytest_args, config.builds, config.matching, sys.version_info[:2])
+        conditions = (platform, config.pytest_args, config.builds, config.matching, sys.version_info[:2])
+        variables = ((name, os.environ[name]) for name in _TELLING_VARIABLES if os.environ.get(name))
+        return digest(definition, *conditions, *self._project.launch_of(stage).ambient_options, *variables)
 
     def key(self, planned: PlannedStage, plan: Plan) -> str:
         def in_effect(lines: list[Entry]) -> object:

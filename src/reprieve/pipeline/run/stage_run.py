@@ -5,7 +5,7 @@ import shutil
 import sys
 import threading
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,9 +16,10 @@ from reprieve.pipeline.plan.flags import Flags
 from reprieve.pipeline.run.measuring import gate_stage
 from reprieve.pipeline.run.result import StageResult, StageState
 from reprieve.project import Project
+from reprieve.results.conditions import flag_names
 from reprieve.results.kinds import INFRASTRUCTURE, looks_like_outage
 from reprieve.results.outcomes import FAILURES, PASSES, Attempt
-from reprieve.runners import Job, Runner, Unserved, resources_of
+from reprieve.runners import PYTEST, Job, Runner, Unserved, resources_of, stage_variables, strict_shell
 from reprieve.runners.processes import Cancelled, ProcessEnding, last_words
 from reprieve.runners.stage.order import StageOrder, WorkerOutput, gather, without_variant
 from reprieve.suite.stages import pattern_for
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 _SECONDS_TO_TIDY_UP = 15  # for the worker, which first has to end its own processes
 _SECONDS_TO_SPARE = 120
+_FILTERS = frozenset({"-k", "-m", "--deselect", "--splits"})
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class StageContext:
     before: Path
     cancel: threading.Event
     after_merge: bool
+    variables: dict[str, str] = field(default_factory=dict)
 
 
 class StageRun:
@@ -147,7 +150,7 @@ class StageRun:
         stage, log = self._stage, workspace / "output.log"
         seconds = stage.timeout or self._limits.stage_timeout
         if stage.command:
-            command = [*stage.launcher, "sh", "-c", stage.command]
+            command = [*stage.launcher, *strict_shell(stage.command)]
         else:
             order = self._order(workspace, seconds)
             if only:
@@ -162,9 +165,7 @@ class StageRun:
         return job._replace(avoid=avoid, grace=_SECONDS_TO_TIDY_UP)
 
     def _variables(self, workspace: Path) -> dict[str, str]:
-        own = {"REPRIEVE_STAGE": self._stage.name, "REPRIEVE_WORKSPACE": str(workspace)}
-        if self._stage.platform:
-            own["REPRIEVE_PLATFORM"] = self._stage.platform
+        own = stage_variables(self._stage, workspace) | self._context.variables
         if self._context.flags.detailed_log:
             own["PYTHONUNBUFFERED"] = "1"
         return own | dict(self._stage.env)
@@ -179,12 +180,14 @@ class StageRun:
             "before": None if planned.targets is None else str(self._context.before),
             "shard": None if planned.durations is None else (stage.shard, stage.shards),
             "durations": planned.durations,
+            "former": str(self._context.before),
+            "has_own_filter": not _FILTERS.isdisjoint(flag_names(stage.pytest_args)),
             "is_inline": not stage.list,
             "unit_marks": stage.unit_marks,
             "done": {test: one.protection for test, one in self._usable.items()} | passed,
         }
         pytest = [
-            *(*stage.launcher, sys.executable, "-m", "pytest", *self._config.pytest_args, *stage.pytest_args),
+            *self._context.project.launch_of(stage).command(PYTEST),
             *("-p", "reprieve", "-o", f"cache_dir={workspace / 'cache'}"),
             *(("-vv", "--capture=no") if flags.detailed_log else ()),
             *((f"--basetemp={workspace / 'tmp'}",) if flags.debug else ()),
@@ -259,8 +262,14 @@ class StageRun:
         if ending.code or (found.problems is None and not self._stage.command):
             return [f"it ended with {ending}: {last_words(workspace / 'output.log')}"]
         is_whole = self._planned.targets is None and not self._stage.command
-        ran_nothing = is_whole and not self.result.attempts and not found.has_tests
-        return found.problems or (["pytest ran no test"] if ran_nothing else [])
+        attempts = self.result.attempts  # with no test, these are files that skipped themselves or are broken
+        if found.problems or not is_whole or found.has_tests or any(one.failure or one.waived for one in attempts):
+            return found.problems or []
+        return [
+            f"pytest ran no test: {attempts[0].test} skipped itself ({attempts[0].reason})"
+            if attempts
+            else "pytest ran no test"
+        ]
 
     def _way_in(self, workspace: Path) -> str:
         exports = [f"export {name}={shlex.quote(value)}" for name, value in self._variables(workspace).items()]

@@ -13,8 +13,10 @@ from reprieve.git.worktrees import check_out
 from reprieve.project import Project
 from reprieve.release.trials.readings import death_of, read_trial
 from reprieve.results.outcomes import Failure
+from reprieve.runners import strict_shell
 from reprieve.runners.processes import last_words, run_process
-from reprieve.runners.trials import TrialRunner
+from reprieve.runners.trials import TrialOrder, TrialRunner
+from reprieve.waivers.entry import Entry
 
 
 class CannotRun(Exception):
@@ -78,7 +80,7 @@ class CommitRunner:
         if self._runner.roots.locate(self._test) is None and not self._runner.config.pytest_args:
             raise CannotRun("the test's file does not exist")
         try:
-            trial = self._runner.run_tests([self._test], self._chance.randrange(1, 2**32))
+            trial = self._runner.run(TrialOrder([Entry(self._test)], self._chance.randrange(1, 2**32)))
         except ReprieveError as error:
             raise CannotRun(error.message) from None
         tests = [test for one in trial.journal.selections.values() for test in one["tests"]] or [self._test]
@@ -103,7 +105,7 @@ class CommitRunner:
             raise CannotRun("the project's folder does not exist")
         if self._build:
             log, variables = self._tree.parent / "build.log", os.environ | self._runner.variables
-            ending = run_process(["sh", "-c", self._build], folder, variables, log, lambda: False, threading.Event())
+            ending = run_process(strict_shell(self._build), folder, variables, log, lambda: False, threading.Event())
             if ending.code:
                 raise CannotRun(f"the build failed ({ending}): {last_words(log)}")
         self._at = commit

@@ -8,6 +8,7 @@ from enum import StrEnum
 from reprieve.edits.bugs import Bug
 from reprieve.errors import place
 from reprieve.evidence.release import Route
+from reprieve.history.reproductions import Reproduction
 from reprieve.waivers.editing import Edit
 from reprieve.waivers.entry import Entry
 
@@ -17,6 +18,8 @@ class Decision(StrEnum):
 
     RELEASE = "release"
     NARROW = "narrow"
+    PAROLE = "parole"
+    RELAPSE = "relapse"
     CHANGED = "changed"
     DEAD = "dead"
     KEEP = "keep"
@@ -27,6 +30,7 @@ class SweptLine:
     """One line, and all that the sweep learns of it."""
 
     line: Entry
+    is_open: bool = True  # to be probed
     collected: list[str] = field(default_factory=list)
     tests: list[str] = field(default_factory=list)  # those that rely on it here
     bugs: list[Bug] = field(default_factory=list)
@@ -39,6 +43,11 @@ class SweptLine:
     runs_needed: int | None = None  # here, by the test that needs most
     freed: Mapping[str, Mapping[str, Route]] = field(default_factory=dict)  # by test, then by platform
     replacement: list[Entry] | None = None  # None: the line stays
+    reproductions: list[Reproduction] = field(default_factory=list)
+
+    def keep(self, reason: str) -> None:
+        self.decision, self.reason, self.freed, self.replacement = Decision.KEEP, reason, {}, None
+        self.lacks_only_runs = False
 
     @property
     def route(self) -> Route | None:

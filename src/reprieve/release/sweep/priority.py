@@ -1,21 +1,19 @@
 """Which waivers to probe first."""
 
-import re
 import time
 from collections.abc import Iterator, Mapping
 from datetime import date
-from functools import cached_property
+from functools import cache
 
 from reprieve.forges.trackers import BugStatus
-from reprieve.git.log import LogEntry, read_log
+from reprieve.git.log import LogEntry
 from reprieve.project import Project
-from reprieve.release.ledger import Standing
+from reprieve.release.standing import Standing
 from reprieve.release.sweep.lines import SweptLine
+from reprieve.results.causes import files_in_traceback
 from reprieve.waivers.ids import file_of
 
-_MOST_COMMITS = 2000
 _CLOSED, _OVERDUE, _NAMED, _TOUCHED = 4, 3, 2, 1
-_FILE_IN_TRACEBACK = re.compile(r'(?m)^(\S+\.py):\d+: |^ *File "([^"]+)"')
 
 
 def in_order(project: Project, waivers: list[SweptLine], standings: Mapping[str, Standing]) -> list[SweptLine]:
@@ -40,6 +38,8 @@ class _Signs:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._code = project.code
+        self._changes = project.changes
+        self._bugs_in = cache(project.bugs.in_text)
 
     def of(self, waiver: SweptLine, standings: list[Standing]) -> Iterator[tuple[str, int]]:
         line = waiver.line
@@ -52,39 +52,27 @@ class _Signs:
         bugs.update(name for bug in waiver.bugs for name in self._project.bugs.in_text(bug.duplicate_of or ""))
         for commit, files in commits:
             # The commit that waived the test names its bug too.
-            if files != {self._code.list_name} and not bugs.isdisjoint(self._project.bugs.in_text(commit.message)):
+            if files.keys() != {self._code.list_name} and not bugs.isdisjoint(self._bugs_in(commit.message)):
                 yield f"{commit.sha[:10]} names its bug", _NAMED
                 break
         suspects = self._failing_code(waiver, standings)
         for commit, files in commits:
-            if touched := suspects & files:
+            if touched := files.keys() & suspects:
                 yield f"{commit.sha[:10]} changed {min(touched)}", _TOUCHED
                 break
 
-    @cached_property
-    def _log(self) -> list[tuple[LogEntry, set[str]]]:
-        top = self._code.top
-        commits = read_log(top, "--name-only", f"-{_MOST_COMMITS}", "HEAD", "--") if top and self._code.head else []
-        # A first commit, or the edge of a shallow clone, seems to change every file.
-        return [(commit, set(commit.details.strip().split("\n"))) for commit in commits[:-1]]
-
-    @cached_property
-    def _positions(self) -> dict[str | None, int]:
-        return {commit.sha: index for index, (commit, _) in enumerate(self._log)}
-
-    def _since_last_probe(self, waiver: SweptLine, standings: list[Standing]) -> list[tuple[LogEntry, set[str]]]:
+    def _since_last_probe(
+        self, waiver: SweptLine, standings: list[Standing]
+    ) -> list[tuple[LogEntry, dict[str, tuple[str, str]]]]:
         seen = [one.trials[-1].report for one in standings if one.trials]
         seen += [one.last.result.report for one in standings if one.last]
         last = max(seen, key=lambda report: report.time, default=None)
-        if last and last.commit_sha in self._positions:
-            return self._log[: self._positions[last.commit_sha]]
+        if last and last.commit_sha in self._changes.places:
+            return self._changes.log[: self._changes.places[last.commit_sha]]
         day = date.fromtimestamp(last.time) if last else waiver.line.since or date.min
-        return [pair for pair in self._log if pair[0].day >= day]
+        return [pair for pair in self._changes.log if pair[0].day >= day]
 
     def _failing_code(self, waiver: SweptLine, standings: list[Standing]) -> set[str]:
-        texts = (one.failure.text for one in standings if one.failure)
-        names = {first or second for text in texts for first, second in _FILE_IN_TRACEBACK.findall(text)}
-        paths = {self._project.config.folder / name for name in names}
-        paths.update(filter(None, map(self._project.roots.locate, set(map(file_of, waiver.tests)))))
-        top, real = self._code.top, (path.resolve() for path in paths)
-        return {path.relative_to(top).as_posix() for path in real if top and path.is_relative_to(top)}
+        paths = [path for one in standings if one.failure for path in files_in_traceback(one.failure)]
+        files = filter(None, map(self._project.roots.locate, set(map(file_of, waiver.tests))))
+        return self._changes.files_like([*paths, *map(str, files)])

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from reprieve.edits.pull_requests import ProposedEdit, PullRequestEditor
-from reprieve.errors import place
+from reprieve.errors import ReprieveError, place
 from reprieve.evidence.release import Route
 from reprieve.forges import Forge
 from reprieve.forges.trackers import BugStatus
@@ -13,14 +13,17 @@ from reprieve.markdown import MAX_POST, bullets, code, fenced, text
 from reprieve.project import Project
 from reprieve.release.sweep import Sweep, note_releases
 from reprieve.release.sweep.lines import Decision, SweptLine, make_edit
-from reprieve.text import capped, counted
+from reprieve.text import capped, counted, digest
 from reprieve.waivers.dialects import dialect_of_titles
 from reprieve.waivers.editing import Edit
 
 _ROOM_TO_SPARE = 1000
+_RARE = (Decision.PAROLE, Decision.RELAPSE)
 _HEADINGS = {
     Decision.RELEASE: "Released",
     Decision.NARROW: "Narrowed",
+    Decision.PAROLE: "On parole",
+    Decision.RELAPSE: "Relapsed on parole",
     Decision.CHANGED: "Failing in another way",
     Decision.DEAD: "Gone",
     Decision.KEEP: "Kept",
@@ -33,6 +36,9 @@ def in_report_order(result: Sweep) -> list[SweptLine]:
 
 def details(waiver: SweptLine) -> Iterator[str]:
     yield waiver.reason
+    if waiver.decision in (Decision.KEEP, Decision.CHANGED, Decision.RELAPSE):
+        for found in waiver.reproductions[:3]:
+            yield found.summary if len(waiver.tests) == 1 else f"{found.test}: {found.summary}"
     if waiver.runs_needed and waiver.replacement is None and not waiver.lacks_only_runs:
         yield f"it needs {counted(waiver.runs_needed, 'clean run')}"
     for bug in waiver.bugs:
@@ -46,7 +52,9 @@ def details(waiver: SweptLine) -> Iterator[str]:
 
 def summary(result: Sweep) -> str:
     count = Counter(waiver.decision for waiver in result.waivers)
-    tally = ", ".join(f"{count[decision]:,} {decision}" for decision in Decision)
+    tally = ", ".join(
+        f"{count[decision]:,} {decision}" for decision in Decision if count[decision] or decision not in _RARE
+    )
     elsewhere = f"; {counted(result.elsewhere, 'line')} for other platforms" if result.elsewhere else ""
     runs = counted(sum(waiver.runs for waiver in result.waivers), "run")
     return f"{counted(len(result.waivers), 'waiver')} on {result.platform}, {runs}: {tally}{elsewhere}."
@@ -87,6 +95,14 @@ def _markdown(result: Sweep, most: int) -> str:
             f"*Proven* means that a test which still fails {100 * rule.max_rate:g}% of the time gets this far in at"
             f" most {100 * (1 - rule.confidence):.3g}% of cases, however often it is tried."
         )
+    if Route.PAROLE in routes:
+        parts.append(
+            "*Parole* turns SKIP into XFAIL. A later sweep removes the line, or puts SKIP back after a failure."
+        )
+    if result.is_rehearsed and any(routes):
+        parts.append(
+            "The freed tests passed a rehearsal together, in their stages or the whole suite, with this edit made."
+        )
     if Route.FIXED in routes:
         parts.append("*Fixed* is the shorter route for a test that always failed. It can miss a new, rare failure.")
     return "\n\n".join(parts)
@@ -98,7 +114,16 @@ def _item(waiver: SweptLine) -> str:
     return "\n".join([f"{code(waiver.line.name[:500])}{bug}", *(f"  - {code(one[:600])}" for one in details(waiver))])
 
 
-def propose_releases(project: Project, forge: Forge, result: Sweep, base: str, *, relink: bool) -> ProposedEdit | None:
+def refuse_edited(project: Project) -> None:
+    if edited := project.changes.edited:
+        raise ReprieveError(
+            f"--open-pr would propose a proof that rests on an uncommitted edit of {edited[0]}; commit or undo it"
+        )
+
+
+def propose_releases(
+    project: Project, forge: Forge, result: Sweep, base: str, *, relink: bool, bug: str | None = None
+) -> ProposedEdit | None:
     """It replaces the open one's edit, since a test that was proven yesterday may have failed today."""
     if not result.is_whole or not result.has_probed:
         return None
@@ -114,7 +139,9 @@ def propose_releases(project: Project, forge: Forge, result: Sweep, base: str, *
         closing = "Comment `/bot run` to run the freed tests wherever they run, if this repository has the bot."
         return title, f"{as_markdown(replace(result, edit=edit))}\n\n{closing}"
 
-    proposed = PullRequestEditor(project, forge, base, f"unwaive-{result.platform}").propose(change, describe)
+    # A sweep of one bug must not replace the edit of the sweep of all.
+    purpose = f"unwaive-{result.platform}" + (f"-{digest(bug)[:8]}" if bug else "")
+    proposed = PullRequestEditor(project, forge, base, purpose).propose(change, describe)
     if proposed and proposed.action in ("opened", "updated"):
         note_releases(project, result, proposed.edit, changed)
     return proposed

@@ -1,21 +1,15 @@
-"""What a trial says of each of its tests, metrics included, and what many have shown about one."""
+"""What a trial says of each of its tests, and what many have shown about one."""
 
-from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 
-from reprieve.perf.gate import GateContext, MetricFinding, MetricState, failure_of
-from reprieve.perf.judge import MetricGate
-from reprieve.project import Project
-from reprieve.results.metrics import REGRESSION
+from reprieve.history.reproductions import Reproduction
+from reprieve.results.journal import DEATH
 from reprieve.results.outcomes import FAILURES, PASSES, Attempt, Failure, Outcome
-from reprieve.runners.trials import Trial, TrialRunner
+from reprieve.runners.trials import Trial
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.ids import lineage
-
-# A test that fails at random looks polluted in one round at most once in four, and in three once in 64.
-_ROUNDS = 3
 
 
 class Diagnosis(StrEnum):
@@ -24,6 +18,7 @@ class Diagnosis(StrEnum):
     BROKEN = "broken"  # fails alone, and has not passed
     POLLUTED = "polluted"  # passes alone, and fails again after the same tests
     FLAKY = "flaky"
+    POLLUTES = "pollutes"  # passes, and breaks a later test
 
 
 @dataclass(frozen=True)
@@ -42,7 +37,6 @@ class TrialRecord:
 
     test: str
     line: Entry | None = None  # its waiver here
-    wanted: int = 0
     runs: int = 0
     failures: int = 0
     seeds: list[int] = field(default_factory=list)
@@ -50,6 +44,7 @@ class TrialRecord:
     first_failure: FailedTrial | None = None
     fails_alone: bool | None = None
     diagnosis: Diagnosis | None = None
+    reproduction: Reproduction | None = None
 
 
 @dataclass(frozen=True)
@@ -108,7 +103,10 @@ def _read_attempts(trial: Trial, attempts: list[Attempt]) -> TrialReading:
     # Any failed attempt counts: a pass on retry is no evidence.
     for attempt in attempts:
         if attempt.outcome is Outcome.CRASHED:
-            return TrialReading(failure=death_of(trial))
+            own = attempt.failure or DEATH
+            return TrialReading(
+                failure=replace(death_of(trial), output=own.output) if own.message == DEATH.message else own
+            )
         if attempt.outcome is Outcome.INTERRUPTED:
             return TrialReading(failure=Failure("Crash", "pytest stopped in the middle of the test"))
         if attempt.outcome in FAILURES:
@@ -118,62 +116,3 @@ def _read_attempts(trial: Trial, attempts: list[Attempt]) -> TrialReading:
             what = "it fails, as its own xfail mark expects" if attempt.outcome is Outcome.XFAILED else "it was skipped"
             return TrialReading(doubt=f"{what}: {attempt.reason}" if attempt.reason else what)
     return TrialReading(passed=bool(attempts))
-
-
-def try_alone(runner: TrialRunner, test: str, failed: Trial) -> tuple[Trial | None, bool]:
-    """A trial in which `test` failed alone, if any; and whether its failure in company always came back.
-
-    These trials repeat a hash seed that is known to be bad, so they are never counted as evidence.
-    """
-    for _ in range(_ROUNDS):
-        alone = runner.run_tests([test], failed.seed)
-        if read_trial(alone, test).failure:
-            return alone, False
-        # The whole list, since later tests' files are imported too; the trial ends at its first failure.
-        if not read_trial(runner.run_tests(failed.tests, failed.seed), test).failure:
-            return None, False
-    return None, True
-
-
-class TrialGate:
-    """As in a pipeline, a suspected regression counts only if it is measured again."""
-
-    def __init__(self, project: Project, platform: str) -> None:
-        self.warnings: dict[str, None] = {}
-        self.unsettled: dict[str, tuple[TrialReading, Trial]] = {}  # suspicions that wait for another measurement
-        self._project = project
-        self._platform = platform
-        self._suspicions: Counter[str] = Counter()
-        with project.open_history() as database:
-            self._measuring = set(MetricGate(project, database).names)
-
-    def read_pass(self, record: TrialRecord, trial: Trial) -> TrialReading:
-        test, found = record.test, self._judge(record.test, trial)
-        self.unsettled.pop(test, None)
-        if failing := [one for one in found if one.blocks]:
-            reading = TrialReading(failure=failure_of(failing))
-            self._suspicions[test] += 1
-            may_be_noise = all(one.state is MetricState.REGRESSION for one in failing)
-            if may_be_noise and self._suspicions[test] <= self._project.config.perf.remeasure:
-                self.unsettled[test] = (reading, trial)
-                return TrialReading()
-            del self._suspicions[test]
-            return reading
-        del self._suspicions[test]
-        unjudged = [one for one in found if one.state is MetricState.NO_BASELINE]
-        self.warnings |= dict.fromkeys(one.line for one in unjudged)
-        is_waived_for_speed = record.line and (record.line.match or "").startswith(REGRESSION)
-        if is_waived_for_speed and (unjudged or not any(one.metric.gate for one in found)):
-            cause = unjudged[0].message if unjudged else "it recorded no gated metric"
-            return TrialReading(doubt=f"it is waived for a regression, and {cause}")
-        return TrialReading(passed=True)
-
-    def _judge(self, test: str, trial: Trial) -> list[MetricFinding]:
-        metrics = trial.journal.results[test].attempts[-1].metrics
-        if not metrics and test not in self._measuring:
-            return []
-        with self._project.open_history() as database:
-            # After the merge the gate is the stricter, and a released test has to meet that one too.
-            return MetricGate(self._project, database).judge(
-                test, metrics, GateContext(self._platform, after_merge=True)
-            )

@@ -1,36 +1,44 @@
 """Sharing fresh processes among tests until each has its runs or has failed."""
 
+import itertools
 import random
-from collections import Counter
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from reprieve.errors import ReprieveError, place
-from reprieve.release.ledger import Ledger, Standing
+from reprieve.history.reproductions import Dependence
+from reprieve.release.ledger import Ledger
+from reprieve.release.standing import Proof, Standing
+from reprieve.release.trials.gate import TrialGate
 from reprieve.release.trials.readings import (
     Diagnosis,
     FailedTrial,
-    TrialGate,
     TrialReading,
     TrialRecord,
     death_of,
     is_nobodys_failure,
     read_trial,
     seconds_in,
-    try_alone,
 )
+from reprieve.release.trials.replay import OutOfTime, Replayed, Replayer
+from reprieve.release.trials.site import TrialSite
+from reprieve.release.trials.work import Companies, Work
+from reprieve.results.conditions import flag_names
 from reprieve.results.kinds import OF_THE_GATE
 from reprieve.results.outcomes import Attempt, Failure, Outcome
-from reprieve.runners.trials import Trial, TrialRunner
-from reprieve.runners.watch import has_run_all
+from reprieve.runners.trials import Trial, TrialOrder, TrialRunner
+from reprieve.runners.watch import Deadline, has_run_all
 from reprieve.text import counted
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.ids import file_of
 
 MAX_RUNS = 100_000
+_ROUNDS = 3  # a test that fails at random looks polluted in one round at most once in four, and in three once in 64
 # Work for a thread, and what the main thread does with its result.
 _Task = tuple[Callable[[], Any], Callable[[Any], None]]
 
@@ -43,7 +51,8 @@ class TrialOptions:
     isolate: bool = False
     keep_going: bool = False
     seed: int | None = None
-    diagnose: bool = True
+    rehearse: bool = True
+    extra_arguments: tuple[str, ...] = ()  # the last of the project's, which came from --pytest-args
 
 
 def refuse_too_many(runs: int) -> None:
@@ -51,24 +60,38 @@ def refuse_too_many(runs: int) -> None:
         raise ReprieveError(f"{runs:,} runs of each test is past the limit of {MAX_RUNS:,}")
 
 
+def take_replay(record: TrialRecord, replayed: Replayed, ledger: Ledger) -> None:
+    """Tell the record and the history what a replay has shown."""
+    found = record.reproduction = ledger.add_reproduction(replayed.reproduction)
+    record.first_failure = FailedTrial(replayed.failure.headline, found.hash_seed, replayed.command, replayed.trial.log)
+    record.fails_alone = len(found.tests) == 1
+    record.diagnosis = Diagnosis.POLLUTED if found.kind is Dependence.POLLUTED else Diagnosis.FLAKY
+    if found.kind is Dependence.ALONE and record.failures == record.runs:
+        record.diagnosis = Diagnosis.BROKEN
+
+
 class Schedule:
     """Chooses the tests of each trial, and counts what it shows."""
 
-    def __init__(self, runner: TrialRunner, records: list[TrialRecord], options: TrialOptions, ledger: Ledger) -> None:
+    def __init__(
+        self, site: TrialSite, runner: TrialRunner, records: list[TrialRecord], options: TrialOptions, ledger: Ledger
+    ) -> None:
         self.warnings: list[str] = []
+        self.companies = Companies(ledger)
+        self._site = site
         self._runner = runner
-        self._records = {record.test: record for record in records}
         self._options = options
         self._ledger = ledger
         self._gate = TrialGate(ledger.project, ledger.machine.label)
         self._chance = random.Random(options.seed)
         self._attempts: list[Attempt] = []
-        self._begun_again: list[TrialRecord] = []
         self._seeds: set[int] = set()
-        self._under_way: Counter[str] = Counter()
+        self._parts = itertools.count(1)
         self._diagnoses: list[_Task] = []
-        self._batches = self._first_batches()  # tests that may share a process
-        self._set_counts(records)
+        self._last_work: dict[str, Work] = {}
+        ledger.note_untracked(site.untracked())
+        ledger.load(record.test for record in records)
+        self._works = deque(work for record in records for work in self._works_for(record))
 
     def run(self, on_progress: Callable[[int, int], None]) -> bool:
         """False if it was interrupted. The trials that had ended are in the history all the same."""
@@ -88,7 +111,8 @@ class Schedule:
                 while True:
                     while len(running) < self._runner.runner.jobs and (task := self._next_task()):
                         running[threads.submit(task[0])] = task[1]
-                    on_progress(*self._progress())
+                    done = sum(work.done for work in self._works)
+                    on_progress(done, done + sum(map(self._runs_left, self._works)))
                     if not running:
                         return self._count_suspicions()
                     for future in wait(running, return_when=FIRST_COMPLETED).done:
@@ -100,57 +124,86 @@ class Schedule:
     def _count_suspicions(self) -> None:
         """Or short sweeps would count a slow test's lucky runs, and none of its others."""
         for test, (reading, trial) in self._gate.unsettled.items():
-            self._attempts = []
-            self._count(self._records[test], reading, trial)
-            self._ledger.add_trial(trial.seed, self._attempts)
+            self._count(self._last_work[test], reading, trial)
+            self._store(trial, has_company=bool(trial.order.company))
 
-    def _set_counts(self, records: list[TrialRecord]) -> None:
-        self._ledger.load(record.test for record in records)
-        for record in records:
-            record.wanted = self._runs_wanted(self._ledger.standing(record.test, record.line))
+    def _works_for(self, record: TrialRecord) -> Iterator[Work]:
+        """With no setup at hand it is still probed, for what that is worth."""
+        standing = self._ledger.standing(record.test, record.line)
+        at_hand = [
+            one for one in standing.proofs if one.setup.is_at_hand and not self._site.cannot_run(one.setup.start.stage)
+        ]
+        usual = self._ledger.setups.usual(Entry(record.test), self._ledger.machine.label)
+        for proof in at_hand or [standing.weakest._replace(setup=usual, company=None, lacks_company=False)]:
+            is_isolated = self._runner.entry_of(record.test, proof.setup.start.stage).isolation
+            work = Work(
+                record, proof._replace(company=None) if is_isolated else proof, is_isolated or self._options.isolate
+            )
+            work.wanted = self._runs_wanted(record, standing, proof if at_hand else None)
+            work.awaits_company = work.proof.lacks_company and work.wanted > 0
+            yield work
 
-    def _runs_wanted(self, standing: Standing) -> int:
-        if self._options.runs or standing.runs_left:
-            return self._options.runs or standing.runs_left
-        # The evidence is complete, but whoever asks again after a change wants to hear about that change.
-        return 1 if standing.is_confirmed else self._ledger.rule.runs_needed
+    def _runs_wanted(self, record: TrialRecord, standing: Standing, proof: Proof | None) -> int:
+        if self._options.runs or proof is None:
+            return self._options.runs or 1
+        # Where the evidence is complete, whoever asks again after a change wants to hear about that change.
+        return proof.runs_left or (1 if standing.is_confirmed else self._ledger.rule.runs_needed)
 
-    def _first_batches(self) -> list[list[str]]:
-        if self._options.isolate:
-            return [[test] for test in self._records]
-        batches: dict[object, list[str]] = {}
-        for test in self._records:
-            batches.setdefault(self._runner.process_key(Entry(test)), []).append(test)
-        return list(batches.values())
+    def _runs_left(self, work: Work) -> int:
+        record = work.record
+        if record.doubt is not None or (record.failures and not self._options.keep_going):
+            return 0
+        return max(work.wanted - work.done, work.under_way + (work.awaits_company and work.has_passed))
 
-    def _runs_left(self, record: TrialRecord) -> int:
-        is_dropped = record.doubt is not None or (record.failures and not self._options.keep_going)
-        return 0 if is_dropped else record.wanted - record.runs
-
-    def _progress(self) -> tuple[int, int]:
-        done = sum(record.runs for record in self._records.values())
-        return done, done + sum(map(self._runs_left, self._records.values()))
+    def _needs_a_run(self, work: Work) -> bool:
+        return self._runs_left(work) > work.under_way
 
     def _next_task(self) -> _Task | None:
         if self._diagnoses:
             return self._diagnoses.pop(0)
-        if not (tests := self._next_tests()):
+        if not (works := self._next_works()):
             return None
-        self._chance.shuffle(tests)
+        first, company = works[0], self.companies.for_next_trial(works[0])
+        seed, deadline = self._bad_seed(first), self._deadline_for(works)
+        self._chance.shuffle(works)
         # A trial ends at its first failure, so tests that are known to fail go last.
-        tests.sort(key=lambda test: self._records[test].failures > 0)
-        self._under_way.update(tests)
-        return partial(self._runner.run_tests, tests, self._new_seed()), self._take
+        tests = [work.test for work in sorted(works, key=lambda work: work.record.failures > 0)]
+        order = self.companies.order(company, tests) if company else tests
+        others = set(order) - set(tests)
+        seed = self._new_seed() if seed is None else seed
+        trial = TrialOrder((), seed, first.proof.setup.start, others, deadline)
+        replaying = [work for work in works if company and work.awaits_company]
+        for work in works:
+            work.under_way += 1
+            work.awaits_company &= not company
+        return partial(self._runner.run_tests, order, trial), partial(self._take, works, replaying, bool(company))
 
-    def _next_tests(self) -> list[str]:
-        for index, batch in enumerate(self._batches):
-            if tests := list(filter(self._needs_a_run, batch)):
-                self._batches.append(self._batches.pop(index))  # take turns
-                return tests
+    def _next_works(self) -> list[Work]:
+        for _ in range(len(self._works)):
+            self._works.rotate(-1)  # take turns
+            if self._needs_a_run(self._works[-1]):
+                return self._sharing_with(self._works[-1], self._works)
         return []
 
-    def _needs_a_run(self, test: str) -> bool:
-        return self._runs_left(self._records[test]) > self._under_way[test]
+    def _sharing_with(self, first: Work, others: Iterable[Work]) -> list[Work]:
+        """`first`, and those that may be in its next process."""
+        if first.is_isolated:
+            return [first]
+        key, found = self._process_key(first), {first.test: first}
+        for work in others:
+            if self._needs_a_run(work) and not work.is_isolated and self._process_key(work) == key:
+                found.setdefault(work.test, work)
+        return list(found.values())
+
+    def _process_key(self, work: Work) -> object:
+        start = self._runner.process_key(Entry(work.test), work.proof.setup.start)
+        return start, work.part, self.companies.for_next_trial(work), self._bad_seed(work)
+
+    def _bad_seed(self, work: Work) -> int | None:
+        """That of its last failure opens a streak, whose first run is no evidence anyway, and replays its company."""
+        opens_a_streak = not work.has_passed and not work.under_way
+        is_replay = work.awaits_company and self.companies.for_next_trial(work)
+        return work.proof.seed if opens_a_streak or is_replay else None
 
     def _new_seed(self) -> int:
         while (seed := self._chance.randrange(1, 2**32)) in self._seeds:
@@ -158,113 +211,148 @@ class Schedule:
         self._seeds.add(seed)
         return seed
 
-    def _take(self, trial: Trial) -> None:
-        self._under_way.subtract(trial.tests)
-        self._attempts, self._begun_again = [], []
-        if trial.was_cut:
-            self._take_cut(trial)
-        elif is_nobodys_failure(trial):
-            self._take_nobodys_failure(trial)
-        else:
-            self._take_readings(trial)
-        if self._attempts:
-            self._ledger.add_trial(trial.seed, self._attempts)
-        if self._begun_again:
-            self._set_counts(self._begun_again)
+    def _deadline_for(self, works: list[Work]) -> Deadline | None:
+        return None
 
-    def _take_cut(self, trial: Trial) -> None:
+    def _take(self, works: list[Work], replaying: list[Work], has_company: bool, trial: Trial) -> None:
+        done = {work: work.done for work in replaying}
+        for work in works:
+            work.under_way -= 1
+            self._last_work[work.test] = work
+        works = sorted(works, key=lambda work: trial.tests.index(work.test))
+        if trial.was_cut:
+            self._take_cut(works, trial)
+        elif is_nobodys_failure(trial):
+            self._take_nobodys_failure(works, trial)
+        else:
+            self._take_readings(works, trial)
+        self._store(trial, has_company=has_company)
+        for work in replaying:
+            work.awaits_company |= work.done <= done[work]  # its turn never came
+
+    def _store(self, trial: Trial, *, has_company: bool) -> None:
+        if self._attempts:
+            self._ledger.add_trial(trial.order.seed, self._attempts, trial.start.launch, has_company=has_company)
+        self._attempts = []
+
+    def _take_cut(self, works: list[Work], trial: Trial) -> None:
         results = trial.journal.results
-        begun = [test for test in trial.tests if test in results and results[test].attempts]
-        for test in begun or trial.tests:
-            reading = read_trial(trial, test) if begun else TrialReading()
-            is_cut = not begun or results[test].outcome in (Outcome.CRASHED, Outcome.INTERRUPTED)
+        begun = [work for work in works if work.test in results and results[work.test].attempts]
+        for work in begun or works:
+            reading = read_trial(trial, work.test) if begun else TrialReading()
+            is_cut = not begun or results[work.test].outcome in (Outcome.CRASHED, Outcome.INTERRUPTED)
             # A pass does not count if its process then would not end.
             if is_cut or (reading.passed and has_run_all(trial.journal)):
-                seconds = seconds_in(trial, test) if begun and is_cut else trial.seconds
-                self._attempts.append(Attempt(Outcome.SKIPPED, seconds, test=test))  # it has had its turn
+                seconds = seconds_in(trial, work.test) if begun and is_cut else trial.seconds
+                self._attempts.append(Attempt(Outcome.SKIPPED, seconds, test=work.test))  # it has had its turn
             else:
-                self._count(self._records[test], reading, trial)
+                self._count(work, reading, trial)
 
-    def _take_readings(self, trial: Trial) -> None:
-        readings = {test: read_trial(trial, test) for test in trial.tests}
+    def _take_readings(self, works: list[Work], trial: Trial) -> None:
+        readings = {work: read_trial(trial, work.test) for work in works}
         if all(reading == TrialReading() for reading in readings.values()):
-            self._runner.keep(trial)
+            self._runner.keep(trial.folder)
             readings = dict.fromkeys(readings, TrialReading(doubt=f"pytest ran no test (see {place(trial.log)})"))
-        for test, reading in readings.items():
-            self._count(self._records[test], reading, trial)
+        for work, reading in readings.items():
+            self._count(work, reading, trial)
 
-    def _count(self, record: TrialRecord, reading: TrialReading, trial: Trial, *, is_own_fault: bool = False) -> None:
+    def _count(self, work: Work, reading: TrialReading, trial: Trial, *, is_own_fault: bool = False) -> None:
+        record = work.record
+        if reading.passed and (flags := self._foreign_flags(work, trial)):
+            advice = "if CI has that now, make it the setting pytest-args"
+            reading = TrialReading(doubt=f"it failed without {', '.join(flags)}, so this pass says nothing; {advice}")
         if reading.passed:
             reading = self._gate.read_pass(record, trial)
         if reading.doubt:
             record.doubt = record.doubt or reading.doubt
-            self._note(record, Outcome.SKIPPED, trial)
+            self._note(work, Outcome.SKIPPED, trial)
         elif reading.passed:
             # Only a pass while it is waived can speak for its waiver.
-            self._note(record, Outcome.XPASSED if record.line else Outcome.PASSED, trial)
+            self._note(work, Outcome.XPASSED if record.line else Outcome.PASSED, trial)
             if record.diagnosis is Diagnosis.BROKEN:
                 record.diagnosis = Diagnosis.FLAKY
-        elif reading.failure:
-            self._note(record, Outcome.FAILED, trial, reading.failure)
+        elif failure := reading.failure:
+            self._note(work, Outcome.FAILED, trial, failure)
             if record.first_failure is not None:
                 return
-            record.first_failure = self._failed_trial(trial, reading.failure)
-            if is_own_fault or len(trial.tests) == 1:
-                self._conclude(record, fails_alone=True)
-            elif self._options.diagnose and reading.failure.type not in OF_THE_GATE:
-                work = partial(try_alone, self._runner, record.test, trial)
-                self._diagnoses.append((work, partial(self._take_diagnosis, record)))
+            command = self._runner.command_to_repeat(trial)
+            record.first_failure = FailedTrial(failure.headline, trial.order.seed, command, trial.log)
+            if len(trial.order.entries) == 1 or (is_own_fault and not trial.order.company):
+                record.fails_alone = True
+                record.diagnosis = Diagnosis.BROKEN if record.failures == record.runs else Diagnosis.FLAKY
+            elif failure.type not in OF_THE_GATE:
+                self._diagnose(work, trial, failure)
 
-    def _note(self, record: TrialRecord, outcome: Outcome, trial: Trial, failure: Failure | None = None) -> None:
+    def _foreign_flags(self, work: Work, trial: Trial) -> list[str]:
+        """Those that only this command gave, and that the failure's record would have had if its run had."""
+        if (then := work.proof.failed_with) is None:
+            return []
+        given = flag_names([*self._options.extra_arguments, *trial.start.launch.ambient_options])
+        telling = flag_names(trial.journal.session.get("arguments", ()))
+        return sorted(given & telling - flag_names([*then.arguments, *then.ambient_options]))
+
+    def _note(self, work: Work, outcome: Outcome, trial: Trial, failure: Failure | None = None) -> None:
+        record = work.record
         if outcome is not Outcome.SKIPPED:
+            work.done += 1
             record.runs += 1
             record.failures += outcome is Outcome.FAILED
-            record.seeds.append(trial.seed)
+            record.seeds.append(trial.order.seed)
         # A trial ends at its first failure, so no test is another's victim: each is stored as a process of its own.
-        seconds = seconds_in(trial, record.test)
-        self._attempts.append(Attempt(outcome, seconds, failure, worker=record.test, test=record.test))
+        self._attempts.append(Attempt(outcome, seconds_in(trial, work.test), failure, worker=work.test, test=work.test))
 
-    def _take_diagnosis(self, record: TrialRecord, result: tuple[Trial | None, bool]) -> None:
-        alone, always_returns = result
-        if alone and (failure := read_trial(alone, record.test).failure):  # the shorter way to repeat it
-            record.first_failure = self._failed_trial(alone, failure)
-        self._conclude(record, fails_alone=alone is not None)
-        if always_returns:
-            record.diagnosis = Diagnosis.POLLUTED
+    def _diagnose(self, work: Work, trial: Trial, failure: Failure, deadline: Deadline | None = None) -> None:
+        replayer = Replayer(self._runner, work.test, trial.start, failure, deadline)
+        # The whole list, since later tests' files are imported too.
+        order = [entry.test for entry in trial.order.entries]
 
-    def _conclude(self, record: TrialRecord, *, fails_alone: bool) -> None:
-        record.fails_alone = fails_alone
-        record.diagnosis = Diagnosis.BROKEN if fails_alone and record.failures == record.runs else Diagnosis.FLAKY
+        def explain() -> Replayed | None:
+            with suppress(OutOfTime):
+                if (replayed := replayer.explain(order, trial.order.seed, _ROUNDS)) is None:
+                    work.record.diagnosis, work.record.fails_alone = Diagnosis.FLAKY, False
+                return replayed
+            return None
 
-    def _failed_trial(self, trial: Trial, failure: Failure) -> FailedTrial:
-        return FailedTrial(failure.headline, trial.seed, self._runner.command_to_repeat(trial), trial.log)
+        self._diagnoses.append((explain, partial(self._take_diagnosis, work, replayer)))
 
-    def _take_nobodys_failure(self, trial: Trial) -> None:
+    def _take_diagnosis(self, work: Work, replayer: Replayer, replayed: Replayed | None) -> None:
+        if replayed:
+            take_replay(work.record, replayed, self._ledger)
+
+    def _take_nobodys_failure(self, works: list[Work], trial: Trial) -> None:
         """Something failed on import, in a shared tear-down or at exit. Part the tests until its cause is alone."""
-        records, files = [self._records[test] for test in trial.tests], sorted(set(map(file_of, trial.tests)))
-        was_collecting = not trial.journal.selections
-        if len(records) == 1 or (was_collecting and len(files) == 1):
+        files, was_collecting = sorted(set(map(file_of, trial.tests))), not trial.journal.selections
+        if len(works) == 1 or (was_collecting and len(files) == 1):
             death = death_of(trial, "before the test began" if was_collecting else "outside the test")
-            for record in records:
-                self._count(record, TrialReading(failure=death), trial, is_own_fault=True)
+            for work in works:
+                self._count(work, TrialReading(failure=death), trial, is_own_fault=True)
             return
-        self._runner.keep(trial)
+        self._runner.keep(trial.folder)
         if not self.warnings:
-            what = f"a process with {counted(len(records), 'test')} failed outside them"
+            what = f"a process with {counted(len(works), 'test')} failed outside them"
             self.warnings.append(f"{what}; they begin again, apart (see {place(trial.log)})")
-        for record in records:
-            if not record.failures:  # the failure may be this test's, so its clean runs prove nothing
-                record.runs, record.seeds = 0, []
-                self._note(record, Outcome.SKIPPED, trial, Failure("Crash", "the process failed outside the tests"))
-                self._begun_again.append(record)
+        void = [work for work in works if not work.record.failures]  # the failure may be any one's
+        for work in void:
+            self._note(work, Outcome.SKIPPED, trial, Failure("Crash", "the process failed outside the tests"))
+        self._store(trial, has_company=False)
+        self._begin_again({work.test: work.record for work in void})
         if len(files) > 1:
-            self._part({test for test in trial.tests if file_of(test) in files[: len(files) // 2]})
+            first = {test for test in trial.tests if file_of(test) in files[: len(files) // 2]}
         else:
-            self._part(set(sorted(trial.tests)[: len(trial.tests) // 2]))
+            first = set(sorted(trial.tests)[: len(trial.tests) // 2])
+        part = next(self._parts)
+        for work in self._works:
+            if work.test in first:
+                work.part = part
 
-    def _part(self, some: set[str]) -> None:
-        """From now on these share no process with the others."""
-        halves = []
-        for batch in self._batches:
-            halves += [[test for test in batch if test in some], [test for test in batch if test not in some]]
-        self._batches = list(filter(None, halves))
+    def _begin_again(self, records: dict[str, TrialRecord]) -> None:
+        for record in records.values():
+            record.runs, record.seeds = 0, []
+            own = (work for work in self._works if work.record is record)
+            for work, fresh in zip(own, self._works_for(record), strict=False):
+                work.proof, work.wanted, work.awaits_company, work.done = (
+                    fresh.proof,
+                    fresh.wanted,
+                    fresh.awaits_company,
+                    0,
+                )

@@ -1,17 +1,25 @@
-"""Where trials run: on which platform, through which runner, and as which stage."""
+"""Where trials run: on which platform, through which runner, and with what built."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from contextlib import closing, contextmanager
+from functools import cached_property
+from pathlib import Path
 
-from reprieve.errors import ReprieveError
+from reprieve.errors import ReprieveError, place
+from reprieve.git import ask_git
+from reprieve.git.code import Files
 from reprieve.machine import Machine
 from reprieve.machine.claims import contradiction
 from reprieve.machine.gpu import visible_gpus
+from reprieve.pipeline.run.builds import run_builds
+from reprieve.pipeline.run.result import DONE
 from reprieve.project import Project
+from reprieve.release.setups import Setups
+from reprieve.release.trials.leftovers import VARIABLE, Leftovers
 from reprieve.runners import Resources, Runner, Unserved, resources_of
 from reprieve.runners.opening import open_runner
-from reprieve.runners.trials import TrialRunner, trial_runner
+from reprieve.runners.trials import TrialRunner, TrialStart, trial_runner
 from reprieve.suite.stages import Stage
 from reprieve.waivers.document import load_waivers
 from reprieve.waivers.entry import Entry
@@ -37,7 +45,9 @@ class TrialSite:
             self.machine.assume(
                 next((stage.sm for stage in self._own), None), next((one.cpu for one in self._own), None)
             )
-        self.stage_of = cache(self._stage_of)
+        self.only_collects = False  # then the stages' hardware is not needed, and is taken to be there
+        self._setups = Setups(project)
+        self._tracked: Files = {}
 
     def _only_platform(self) -> str | None:
         platforms = sorted({stage.platform or "" for stage in self._all})
@@ -46,14 +56,9 @@ class TrialSite:
         if self.runner.is_remote:
             return next(iter(platforms), None)
         # A machine with no GPU is taken for the one platform that needs none.
-        plain = {stage.platform for stage in self._all if not stage.gpus and not stage.sm}
+        plain = {stage.platform for stage in self._all if not (stage.gpus or stage.sm or stage.command)}
+        plain = plain or {stage.platform for stage in self._all if not (stage.gpus or stage.sm)}
         return plain.pop() if len(plain) == 1 and not visible_gpus() else None
-
-    def _stage_of(self, entry: Entry) -> Stage | None:
-        """The smallest stage of this platform that has the test, or else the smallest of all."""
-        having = [stage for stage in self._own if self._project.lookup.overlaps(stage, entry)]
-        usable = having or [stage for stage in self._own if not stage.command]
-        return min(usable, key=lambda stage: (stage.nodes, stage.gpus or 0), default=None)
 
     def refusal(self) -> str | None:
         """Why no trial can run as this platform."""
@@ -71,22 +76,71 @@ class TrialSite:
         return self.unserved(entry)
 
     def unserved(self, entry: Entry) -> str | None:
-        stage = self.stage_of(entry)
+        return self.cannot_run(self._setups.stage_of(entry, self.machine.given))
+
+    def cannot_run(self, stage: Stage | None) -> str | None:
         cause = stage and self._cannot_serve(resources_of(stage))
         return f"its stage {stage.name} cannot be served ({cause})" if stage and cause else None
 
     def _cannot_serve(self, resources: Resources) -> str | None:
         try:
-            self.runner.check(resources)
+            if not self.only_collects:
+                self.runner.check(resources)
         except Unserved as error:
             return error.message
         return None
 
+    @cached_property
+    def leftovers(self) -> Leftovers:
+        return Leftovers(self._project)
+
     @contextmanager
-    def trials(self) -> Iterator[TrialRunner]:
+    def trials(self, *, build: bool = True) -> Iterator[TrialRunner]:
         with trial_runner(self._project.config, self.machine.given, self.runner) as runner:
-            runner.stage_of = self.stage_of
-            yield runner
+            runner.start_of = self._start_of
+            runner.entry_of = self._setups.entry_of
+            if build and self._project.config.builds:
+                self._build(runner)
+            self._tracked = self._project.code.tracked() if self._project.code.top else {}
+            with closing(self.leftovers):
+                runner.variables[VARIABLE] = str(self.leftovers.log)
+                yield runner
+
+    def _start_of(self, entry: Entry) -> TrialStart:
+        start = self._setups.usual(entry, self.machine.given).start
+        return start._replace(stage=None) if self.only_collects else start
+
+    def changed_by_trials(self) -> str | None:
+        """A tracked file that is no longer as it was when they began, or any that is gone."""
+        changed = self._tracked.items() ^ self._project.code.tracked().items() if self._tracked else ()
+        names = [*(os.fsdecode(name) for name, _ in changed), *(place(Path(one)) for one in self.leftovers.removed())]
+        return min((name for name in names if name != self._project.code.list_name), default=None)
+
+    def uncommitted(self) -> list[str]:
+        """The files that the trials saw, and that a checkout of this commit would lack or have otherwise."""
+        return [*self._project.changes.edited, *self.untracked()]
+
+    def untracked(self) -> list[str]:
+        """The files that git neither tracks nor ignores, and that no trial has made."""
+        code = self._project.code
+        if not (code.top and code.head):
+            return []
+        left = {path.resolve() for path in self.leftovers.paths()}
+        new = (ask_git(code.top, "ls-files", "--others", "--exclude-standard", "-z") or "").split("\0")
+        new = [name for name in new if name and name != code.list_name and "__pycache__" not in name]
+        return [name for name in new if left.isdisjoint((code.top / name, *(code.top / name).parents))]
+
+    def _build(self, runner: TrialRunner) -> None:
+        """Or the trials would judge whatever was built last."""
+        folder = runner.new_folder()
+        is_traceable = all(build.outputs for build in self._project.config.builds)  # or anybody may have built since
+        for build in run_builds(self._project, self.runner, folder, None, may_reuse=is_traceable):
+            if build.state not in DONE:
+                runner.keep(folder)
+                log = f" (see {place(build.log)})" if build.log else ""
+                raise ReprieveError(
+                    f"the build {build.name} did not pass, so no test can be tried: {build.problem}{log}"
+                )
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from math import ceil
 from typing import TypedDict
 
 from reprieve.errors import ReprieveError
-from reprieve.runners import Job, environment_for_jobs
+from reprieve.runners import Job, environment_for_jobs, reaper
 
 STARTED, ENDED = "slurm-started", "slurm-ended.json"  # what a job writes beside its log
 _SECONDS_TO_ANSWER = 120
@@ -121,6 +121,9 @@ class SlurmQueue:
                 except (ReprieveError, OSError) as error:
                     for ticket in part:
                         ticket.refusal, ticket.state = str(error), GONE
+                    continue
+                for ticket in part:
+                    reaper.watch(f"slurm {ticket.id}", command=("scancel", "--quiet", str(ticket.id)))
 
 
 def _refresh(tickets: dict[str, Ticket]) -> None:
@@ -129,6 +132,8 @@ def _refresh(tickets: dict[str, Ticket]) -> None:
     for number, ticket in tickets.items():
         if (state := found.get(number, GONE)) != ticket.state:
             ticket.since, ticket.state = time.monotonic(), state
+            if state in ENDED_STATES:
+                reaper.forget(f"slurm {number}")
 
 
 def _sbatch(tickets: list[Ticket]) -> None:

@@ -47,7 +47,7 @@ class ProcessNotes:
     death: list[str] | None = None  # the type and the message, for the tests that were running
     timed_out: bool = False
     collateral: list[str] = field(default_factory=list)
-    is_tainted: bool = False  # it failed outside its tests, so their passes must not be reused
+    is_tainted: bool = False  # it failed outside its tests, or may have, so their passes must not be reused
 
     def save(self, journal: Path) -> None:
         write_whole(journal.with_suffix(".json"), json.dumps(asdict(self)))
@@ -79,8 +79,10 @@ def attempts_in(journal: Journal, notes: ProcessNotes | None) -> Iterator[Attemp
         if attempt.outcome not in (Outcome.CRASHED, Outcome.INTERRUPTED):
             yield attempt
         elif notes:
-            kind, message = notes.death or (DEATH.type, DEATH.message)
-            yield replace(attempt, outcome=Outcome.CRASHED, failure=Failure(kind, message, timed_out=notes.timed_out))
+            failure = attempt.failure if attempt.outcome is Outcome.CRASHED and attempt.failure else DEATH
+            if notes.death and failure.message == DEATH.message:  # the journal knows no better
+                failure = Failure(notes.death[0], notes.death[1], timed_out=notes.timed_out, output=failure.output)
+            yield replace(attempt, outcome=Outcome.CRASHED, failure=failure)
 
 
 @dataclass
@@ -110,6 +112,8 @@ def gather(workspace: Path) -> WorkerOutput:
             found.attempts.append(replace(attempt, variant=own_variant, worker=f"{path.stem} {attempt.worker}"))
             if notes and notes.is_tainted:
                 found.tainted.add(attempt.test + own_variant)
+            else:
+                found.tainted.discard(attempt.test + own_variant)
         collectors.update(journal.collectors)
         found.reused |= dict.fromkeys(test + variant for test in journal.planned.get("reused", ()))
         found.has_tests |= journal.planned.get("has_tests", False)

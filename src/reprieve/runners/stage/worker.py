@@ -16,6 +16,7 @@ from reprieve.errors import ReprieveError
 from reprieve.results.journal import Journal
 from reprieve.results.kinds import IMPORT, INFRASTRUCTURE, TIMEOUT, Kinds, Poisoning
 from reprieve.results.outcomes import FAILURES, Attempt, Outcome
+from reprieve.results.report import FAILED_OUTSIDE
 from reprieve.runners.processes import (
     Cancelled,
     ProcessEnding,
@@ -67,6 +68,7 @@ class Worker:
         self._end = time.monotonic() + self._order.stage_seconds
         self._parent = os.getppid()
         self._numbers = itertools.count(1)
+        self._unjudged: set[_Part] = set()  # a failure kept the session's own check from seeing their tests
         # By a test and its options: its last attempt, and the part that it is in.
         self._last: dict[tuple[str, tuple[str, ...]], tuple[Attempt, _Part]] = {}
         self._problems: list[str] = []
@@ -80,6 +82,7 @@ class Worker:
             self._problems.append(f"it did not end within its time limit of {self._order.stage_seconds:,.0f} s")
         except ReprieveError as error:
             self._problems.append(str(error))
+        self._sum_up()
         write_whole(self._workspace / SUMMARY, json.dumps(list(dict.fromkeys(self._problems))))
 
     def _first_parts(self) -> list[_Part]:
@@ -105,7 +108,12 @@ class Worker:
             left = journal.results.keys() - ran
             idle = 0 if fresh else len(left)
             problems = self._unexplained(journal, ending, attempts, idle) if journal.planned else []
-            notes.is_tainted = bool(problems)
+            is_unjudged = bool(journal.planned.get("judges_session") and ending.code)
+            has_shared_error = any(one.failure and one.failure.shared_by for one in attempts)
+            notes.is_tainted = bool(problems) or has_shared_error or is_unjudged
+            self._unjudged |= {part} if is_unjudged else set()
+            if journal.exit_status is None:
+                self._tell_the_log(attempts)
             notes.save(path)
             if not journal.planned:
                 return self._take_false_start(part, only, ending)
@@ -130,19 +138,41 @@ class Worker:
 
     def _unexplained(self, journal: Journal, ending: ProcessEnding, attempts: list[Attempt], idle: int) -> list[str]:
         """What went wrong with no test to account for it. A retry must not make that green."""
-        outcomes = {attempt.outcome for attempt in attempts}
-        has_died = ending.timed_out or ending.code < 0 or journal.exit_status is None
-        # A process that was poisoned under an XFAIL waiver stops with code 1 or 2, and no failure.
-        is_explained = (
-            Outcome.CRASHED in outcomes
-            if has_died
-            else (ending.code in (0, _NO_TESTS) or not outcomes.isdisjoint(FAILURES) or self._was_poisoned(journal))
-        )
+        if journal.failed_outside:
+            return [f"{FAILED_OUTSIDE}: {last_words(self._log)}"]
+        outcomes = {attempt.test: attempt.outcome for attempt in attempts}.values()  # a rerun's last
+        has_crashed = Outcome.CRASHED in outcomes
+        if ending.timed_out or ending.code != journal.exit_status:  # it died, or failed as it exited
+            is_explained = has_crashed and journal.exit_status is None
+        else:
+            # A process that was poisoned under an XFAIL waiver stops with code 1 or 2, and no failure.
+            codes = (0, _NO_TESTS, *((1, 2) if self._was_poisoned(journal) else ()))
+            is_explained = (
+                has_crashed or ending.code in codes or (ending.code == 1 and not FAILURES.isdisjoint(outcomes))
+            )
         if is_explained and not idle:
             return []
         how = "hung" if ending.timed_out else f"ended with {ending}"
         never_ran = f", and {counted(idle, 'test')} never ran" if idle else ""
         return [f"pytest {how} outside the tests{never_ran}: {last_words(self._log)}"]
+
+    def _tell_the_log(self, attempts: list[Attempt]) -> None:
+        """pytest prints its failures only at its end."""
+        with self._log.open("a", encoding="utf-8", errors="replace") as log:
+            for one in attempts:
+                if one.outcome in FAILURES and one.failure:
+                    parts = (f"\n____ {one.test} ____", one.failure.text or one.failure.whole, one.failure.output)
+                    print(*filter(None, parts), sep="\n", file=log)
+
+    def _sum_up(self) -> None:
+        """Or the log would end with the totals of the last process alone."""
+        failed = [one for one, _ in self._last.values() if one.outcome in FAILURES]
+        lines = [f"FAILED {one.test} - {one.failure.headline[:200] if one.failure else ''}" for one in failed]
+        lines += [f"ERROR: {problem}" for problem in dict.fromkeys(self._problems)]
+        totals = f"==== all processes of the stage: {len(failed)} failed, {len(self._last) - len(failed)} did not ===="
+        if lines and next(self._numbers) > 2:
+            with self._log.open("a", encoding="utf-8", errors="replace") as log:
+                print("", *lines, totals, sep="\n", file=log)
 
     def _was_poisoned(self, journal: Journal) -> bool:
         return any(self._kinds.poison_in(one.failure) for one in journal.results.values() if one.failure)
@@ -168,6 +198,9 @@ class Worker:
             for test, attempt, part in failed:
                 if self._may_retry(attempt, policy):
                     again.setdefault(part, set()).add(test)
+            for (test, _), (attempt, part) in self._last.items():
+                if part in again and part in self._unjudged and attempt.outcome not in FAILURES:
+                    again[part].add(test)
             for part, tests in again.items():
                 self._finish(part, tests)
 
@@ -175,6 +208,7 @@ class Worker:
         if (
             attempt.failure is None
             or attempt.failure.phase == "collect"
+            or attempt.failure.shared_by  # alone, the test would not show what the others did to the fixture
             or (attempt.duration or 0) > policy.max_duration
         ):
             return False

@@ -16,8 +16,8 @@ Definition = tuple[str, int, dict[str, Any]]  # a stage's name, line and fields
 
 
 def _number(value: object) -> int:
-    if not isinstance(value, str) or not re.fullmatch(r"[0-9]{1,6}", value):
-        raise ValueError("must be a whole number")
+    if not isinstance(value, str) or not re.fullmatch(r"[0-9]{1,18}", value):
+        raise ValueError("must be a whole number, of at most 18 digits")
     return int(value)
 
 

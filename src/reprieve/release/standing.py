@@ -1,0 +1,111 @@
+"""Where one test stands on one platform."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from reprieve.evidence.release import ReleaseRule, Route, Tally
+from reprieve.history.queries import StoredResult
+from reprieve.history.reproductions import Reproduction
+from reprieve.release.counting import CountedRun
+from reprieve.release.setups import Setup
+from reprieve.results.conditions import Launch
+from reprieve.results.outcomes import Failure
+from reprieve.text import counted
+
+
+class Company(NamedTuple):
+    """The tests that a failure may depend on: those that are known to, or all that ran before it."""
+
+    tests: tuple[str, ...] = ()  # with the test itself, in their order
+    report: int = 0
+    process: int = 0
+
+
+class Proof(NamedTuple):
+    """How far a test has come under one setup."""
+
+    setup: Setup
+    tally: Tally
+    route: Route | None
+    runs_left: int
+    company: Company | None = None
+    lacks_company: bool = False  # none of its passes was in that company
+    seed: int | None = None  # of its last failure
+    has_ordinary_pass: bool = False
+    failed_with: Launch | None = None  # of its last failure in an ordinary run, if that recorded its flags
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One test on one platform."""
+
+    proofs: tuple[Proof, ...]  # it needs them all
+    last: CountedRun | None = None
+    failure: Failure | None = None  # the latest, however long ago
+    is_changed: bool = False  # that failure is not the one that it was waived for
+    is_confirmed: bool = False  # its last pass was on this very code
+    clean_runs: int = 0  # since its last failure, on any Python and in any company
+    outdated: int = 0  # passes since its last failure that no longer count, or never did
+    seconds: float | None = None  # of a pass
+    trials: tuple[StoredResult, ...] = ()  # all of them, evidence or not
+    reproduction: Reproduction | None = None
+    paroles: tuple[float, ...] = ()  # when each began
+    failures: tuple[StoredResult, ...] = ()  # those that count
+
+    @property
+    def weakest(self) -> Proof:
+        return max(self.proofs, key=lambda proof: (proof.runs_left, proof.route is Route.FIXED))
+
+    @property
+    def tally(self) -> Tally:
+        return self.weakest.tally
+
+    @property
+    def route(self) -> Route | None:
+        return self.weakest.route
+
+    @property
+    def runs_left(self) -> int:
+        return sum(proof.runs_left for proof in self.proofs)
+
+    @property
+    def is_in_ordinary_runs(self) -> bool:
+        """Whether it has passed in its real place, under every setup."""
+        return all(proof.has_ordinary_pass for proof in self.proofs)
+
+    @property
+    def missing_pythons(self) -> list[str]:
+        """Those that it still has to be proven on, and that this command does not run on."""
+        return sorted({str(one.setup.python) for one in self.proofs if one.runs_left and not one.setup.is_at_hand})
+
+    @property
+    def last_probed(self) -> float | None:
+        return self.trials[-1].report.time if self.trials else None
+
+    @property
+    def is_failing(self) -> bool:
+        return self.last is not None and not self.last.passed
+
+    @property
+    def fails_while_waived(self) -> bool:
+        if self.last is None or self.last.passed:
+            return False
+        return self.last.result.report.is_trial or self.last.result.xfail is not None
+
+
+def describe_standing(standing: Standing, rule: ReleaseRule) -> str:
+    tally = standing.tally
+    streak = counted(tally.streak, "clean run")
+    if standing.route is Route.FIXED:
+        return f"fixed: {streak} since a code change, after {counted(tally.failures, 'failure')} and no pass"
+    lost = f", after {counted(tally.lost_rounds, 'lost round')}" if tally.lost_rounds else ""
+    if standing.route is Route.PROVEN:
+        return f"proven: {streak} in a row rule out a failure rate of {100 * rule.max_rate:g}%{lost}"
+    words = f"too few runs: {streak} in a row{lost}; it needs {standing.runs_left:,} more"
+    if standing.missing_pythons:
+        return f"{words}, on Python {' and '.join(standing.missing_pythons)}, where it failed or may have"
+    if standing.weakest.lacks_company:
+        words += ", with one in the company that it failed in"
+    if standing.outdated:
+        words += f" ({counted(standing.outdated, 'pass', 'passes')} on other code or settings not counted)"
+    return words

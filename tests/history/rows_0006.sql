@@ -1,0 +1,1 @@
+INSERT INTO reproductions (id, test, platform, time, kind, tests, needs, launch, hash_seed) VALUES (901, 't/test_a.py::test_b', 'H100', 1772000000, 'polluted', '["t/test_a.py::test_a", "t/test_a.py::test_b"]', '[]', '{"arguments": [], "env": [], "launcher": []}', 4000000000)

@@ -1,0 +1,1 @@
+UPDATE failures SET output = 'what it printed'
