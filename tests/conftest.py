@@ -41,7 +41,19 @@ def box(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(folder)
     for name in list(os.environ):
         if (
-            name.startswith(("PYTEST_", "GIT", "CUDA_", "REPRIEVE_", "CI_", "BRANCH_NAME", "CHANGE_", "PYTHONHASHSEED"))
+            name.startswith(
+                (
+                    "PYTEST_",
+                    "GIT",
+                    "CUDA_",
+                    "REPRIEVE_",
+                    "CI_",
+                    "BRANCH_NAME",
+                    "CHANGE_",
+                    "PYTHONHASHSEED",
+                    "VIRTUAL_ENV",
+                )
+            )
             and name != "REPRIEVE_GITHUB_OPENAPI"
         ):
             monkeypatch.delenv(name)

@@ -4,6 +4,7 @@ Each trial is a pytest process, so ask for few: use a loose rule, and store the 
 """
 
 import json
+import sys
 import time
 from itertools import count
 
@@ -12,7 +13,6 @@ import pytest
 from reprieve.machine import Machine
 from reprieve.project import Project
 from reprieve.release.ledger import Ledger
-from reprieve.results.conditions import THIS_PYTHON
 from reprieve.results.outcomes import Attempt, Failure, Outcome
 from tests.reports import case, report
 
@@ -20,6 +20,7 @@ TWO_RUNS = "release = {max-rate = 0.9, confidence = 0.6}\n"  # and three after a
 THREE_RUNS = "release = {max-rate = 0.5, confidence = 0.6}\n"  # and seven after a lost attempt
 TWO_RUNS_BY_FLAGS = ("--max-rate=0.9", "--confidence=0.6", "--seed=1")
 
+THIS_PYTHON = "{}.{}".format(*sys.version_info)
 X = "test_a.py::test_x"
 # It does as the files beside the project say, so that its code stays the same.
 STEERED = """import os, pytest
@@ -97,13 +98,15 @@ def ingest(box, *cases, times=1, args=()):
         assert box.reprieve("ingest", name, *args).code == 0
 
 
-def ordinary_run(box, *args, python=THIS_PYTHON, **variables):
+def ordinary_run(box, *args, python=THIS_PYTHON, packages=(), **variables):
     """Real pytest, whose journal goes into the history as if that Python had written it."""
     journal = box.folder.parent / "run.jsonl"
     box.pytest(f"--reprieve-journal={journal}", *args, **variables)
     session, *rest = journal.read_text().splitlines()
     assert json.loads(session)["python"].startswith(THIS_PYTHON)
-    journal.write_text("\n".join([json.dumps(json.loads(session) | {"python": f"{python}.1"}), *rest, ""]))
+    header = json.loads(session) | {"python": f"{python}.1"}
+    header["versions"] |= {"python": header["python"], **dict(packages)}
+    journal.write_text("\n".join([json.dumps(header), *rest, ""]))
     assert box.reprieve("ingest", journal).code == 0
     journal.unlink()
 

@@ -16,6 +16,7 @@ from reprieve.git.changes import RecentChanges
 from reprieve.git.code import CodeFingerprints
 from reprieve.history.location import has_history, location
 from reprieve.history.main_branch import MainBranch
+from reprieve.machine import Machine
 from reprieve.results.conditions import ADDOPTS, Conditions, Launch
 from reprieve.results.kinds import Kinds
 from reprieve.suite.roots import Roots, selection_of
@@ -30,6 +31,7 @@ from reprieve.waivers.matching import Matcher
 
 if TYPE_CHECKING:  # these are slow to import, and `check` runs on every commit
     from reprieve.history.database import Database
+    from reprieve.runners.interpreter import Interpreter
     from reprieve.source.index import SourceIndex
     from reprieve.suite.stages.loading import Suite
     from reprieve.suite.stages.lookup import StageLookup
@@ -72,6 +74,16 @@ class Project:
         from reprieve.history.database import open_database
 
         return open_database(location(self.config))
+
+    @cached_property
+    def interpreter(self) -> "Interpreter":
+        from reprieve.runners.interpreter import Interpreter
+
+        return Interpreter(self.config)
+
+    def machine(self, platform: str | None = None) -> Machine:
+        """This one, as the tests will see it."""
+        return Machine(self.config.platforms, platform, read_versions=lambda: self.interpreter.versions)
 
     @cached_property
     def kinds(self) -> Kinds:

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reprieve.evidence.release import Route
+from reprieve.machine.scopes import Traits
 from reprieve.release.decision import MOST_SPLIT_TESTS, LineEvidence, PlatformEvidence, decide
 from reprieve.waivers.grammar import parse_line
 
@@ -20,7 +21,7 @@ def on(**states):
     for name, state in states.items():
         name = {"unnamed": "", "system": sys.platform}.get(name, name)
         names = {name, *(["hopper", "sm90"] if name in GROUPS["hopper"] else [])}
-        found[name] = PlatformEvidence(names, Route.PROVEN if state == "proven" else None, state == "failing")
+        found[name] = PlatformEvidence(Traits(names), Route.PROVEN if state == "proven" else None, state == "failing")
     return found
 
 

@@ -91,6 +91,8 @@ def _problems_at(
     with repository.copy_of(commit, None if collect else _READ_BY_CHECK + lists) as tree:
         try:
             then = _config_in(tree, repository, config)
+            if collect:  # a copy of a commit has no environment in it
+                then = then._replace(python=project.interpreter.path)
             problems = _examine(then, project.bugs, outlines, collect).problems
         except ReprieveError:
             return Counter()  # a base with no list, or with broken settings, excuses nothing

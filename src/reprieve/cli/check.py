@@ -33,6 +33,7 @@ def command(
     strict: Annotated[bool, typer.Option("--strict", help="Treat warnings as errors, unless inherited.")] = False,
     show_unknown: Annotated[bool, typer.Option("--show-unknown", help="Say why each unknown entry is so.")] = False,
     form: Annotated[CheckFormat, typer.Option("--format", help="`github` prints annotations.")] = CheckFormat.TEXT,
+    python: options.Python = None,
     waives_file: options.WaivesFile = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -40,6 +41,7 @@ def command(
     from reprieve.check import check
 
     project = Project.find(waives_file)
+    project.config = options.with_python(project.config, python)
     with stoppable():
         checked = check(project, collect=collect, base=base, strict=strict)
     if as_json or form is CheckFormat.JSON:

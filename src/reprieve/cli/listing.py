@@ -5,7 +5,7 @@ import typer
 
 from reprieve.cli import options, output
 from reprieve.errors import place
-from reprieve.machine import with_groups
+from reprieve.machine.scopes import traits_named
 from reprieve.project import Project
 from reprieve.text import counted
 from reprieve.waivers.document import Document, load_waivers
@@ -23,8 +23,8 @@ def command(
     document = load_waivers(project.config)
     waivers = document.waivers if bug is None else project.bugs.under(bug, document.waivers)
     if platform is not None:
-        names = {None, *with_groups([options.platform_name(platform)], project.config.platforms)}
-        waivers = [entry for entry in waivers if entry.platform in names]
+        described = traits_named(options.platform_name(platform), project.config.platforms)
+        waivers = [entry for entry in waivers if described.has(entry.platform)]
     if as_json:
         output.show_json(
             waivers=[output.entry_json(entry) | {"bugs": project.bugs.of(entry)} for entry in waivers],

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -42,6 +43,9 @@ NoRehearsal = Annotated[
 ]
 Seed = Annotated[int | None, typer.Option(help="Choose hash seeds and orders from this number.")]
 PytestArgs = Annotated[str | None, typer.Option(metavar="ARGS", help="More arguments for pytest.")]
+Python = Annotated[
+    str | None, typer.Option(metavar="PATH", help="The tests' interpreter. Default: the active environment's.")
+]
 
 
 class Format(StrEnum):
@@ -70,6 +74,14 @@ def for_trials(config: Config, timeout: str | None, pytest_args: str | None) -> 
         raise ReprieveError(f"--pytest-args {error}") from None
     verify = config.verify if timeout is None else VerifySettings(_read("--timeout", values.duration, timeout))
     return config._replace(verify=verify, pytest_args=arguments)
+
+
+def with_python(config: Config, typed: str | None) -> Config:
+    """A path is from the working directory, where the setting's is from the project's folder."""
+    if typed is None:
+        return config
+    is_a_path = os.path.exists(typed) or os.path.basename(typed) != typed
+    return config._replace(python=os.path.abspath(os.path.expanduser(typed)) if is_a_path else typed)
 
 
 def with_runner(config: Config, kind: str | None) -> Config:

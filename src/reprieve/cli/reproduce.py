@@ -23,6 +23,7 @@ def command(
     timeout: options.Timeout = None,
     seed: options.Seed = None,
     pytest_args: options.PytestArgs = None,
+    python: options.Python = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Replay a test's recorded failure, and shrink it to the fewest tests that still fail.
@@ -30,7 +31,9 @@ def command(
     Exits 0 if it failed again, and otherwise 3.
     """
     project = Project.find()
-    project.config = options.with_runner(options.for_trials(project.config, timeout, pytest_args), runner)
+    project.config = options.with_runner(
+        options.for_trials(options.with_python(project.config, python), timeout, pytest_args), runner
+    )
     target = project.target(test)
     if target.selection:
         raise ReprieveError("name one test, and give other arguments through --pytest-args")

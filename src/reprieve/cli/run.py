@@ -33,6 +33,7 @@ def command(
     jobs: options.Jobs = None,
     out: Annotated[Path | None, typer.Option("--output", "-o", metavar="DIR", help="For logs and JUnit XML.")] = None,
     pytest_args: options.PytestArgs = None,
+    python: options.Python = None,
     waives_file: options.WaivesFile = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -44,7 +45,9 @@ def command(
     if plan and (base or after_merge or asked.flags.selecting or asked.flags.post_merge):
         raise ReprieveError("--plan has already chosen the stages; only --stage can choose among them")
     project = Project.find(waives_file)
-    project.config = options.with_runner(options.for_trials(project.config, None, pytest_args), runner)
+    project.config = options.with_runner(
+        options.for_trials(options.with_python(project.config, python), None, pytest_args), runner
+    )
     with stoppable(), progress("tests") as on_progress:
         pipeline = run_pipeline(project, RunRequest(asked, plan, stage, jobs, out), _Live(on_progress))
     output.warn(pipeline.warnings)

@@ -48,6 +48,7 @@ def command(
     timeout: options.Timeout = None,
     seed: options.Seed = None,
     pytest_args: options.PytestArgs = None,
+    python: options.Python = None,
     waives_file: options.WaivesFile = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -57,7 +58,9 @@ def command(
     """
 
     project = Project.find(waives_file)
-    project.config = options.with_runner(options.for_trials(project.config, timeout, pytest_args), runner)
+    project.config = options.with_runner(
+        options.for_trials(options.with_python(project.config, python), timeout, pytest_args), runner
+    )
     trials = TrialOptions(seed=seed, rehearse=not no_rehearsal, extra_arguments=values.arguments(pytest_args or ""))
     request = SweepRequest(options.budget(budget, project.config), trials, apply, relink, bug)
     rule, platform, proposed = project.rule(max_rate, confidence), options.optional_platform(platform), None

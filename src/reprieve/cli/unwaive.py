@@ -16,6 +16,7 @@ def command(
     narrow: Annotated[
         bool, typer.Option("--narrow", help="Replace a wider line with lines for what it still has to cover.")
     ] = False,
+    python: options.Python = None,
     waives_file: options.WaivesFile = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -23,6 +24,7 @@ def command(
     if bool(tests) == (bug is not None):
         raise ReprieveError("name the tests to unwaive, or give --bug REF, but not both")
     project = Project.find(waives_file)
+    project.config = options.with_python(project.config, python)
     targets = [project.target(test) for test in tests or ()]
     outcome = unwaive(project, targets, bug, options.optional_platform(platform), narrow=narrow)
     output.warn([*outcome.edit.document.bad_lines, *outcome.warnings])

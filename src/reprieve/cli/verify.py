@@ -40,6 +40,7 @@ def command(
     platform: Annotated[str | None, typer.Option(help="The platform that the trials run on.")] = None,
     seed: options.Seed = None,
     pytest_args: options.PytestArgs = None,
+    python: options.Python = None,
     waives_file: options.WaivesFile = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -50,7 +51,9 @@ def command(
     if not tests and bug is None:
         raise ReprieveError("name the tests to verify, or give --bug REF")
     project = Project.find(waives_file)
-    project.config = options.with_runner(options.for_trials(project.config, timeout, pytest_args), runner)
+    project.config = options.with_runner(
+        options.for_trials(options.with_python(project.config, python), timeout, pytest_args), runner
+    )
     targets = [project.target(test) for test in tests or ()]
     rule = project.rule(max_rate, confidence)
     trials = TrialOptions(runs, isolate, keep_going, seed, not no_rehearsal, values.arguments(pytest_args or ""))

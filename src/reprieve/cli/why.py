@@ -7,7 +7,7 @@ import typer
 from reprieve.cli import options, output
 from reprieve.edits.why import Effect, LineEffect, ResultSummary, record_of, reproduction_of, why
 from reprieve.errors import ReprieveError, place
-from reprieve.machine import Machine
+from reprieve.machine.scopes import is_plain, traits_named
 from reprieve.project import Project, nearest_line
 from reprieve.text import counted
 from reprieve.waivers.document import Document, load_waivers
@@ -25,14 +25,19 @@ _EFFECTS = {
 def command(
     test: Annotated[str, typer.Argument(metavar="TEST", help="A node id, class, file or folder.")],
     platform: Annotated[str | None, typer.Option(help="This machine's platform name.")] = None,
+    python: options.Python = None,
     waives_file: options.WaivesFile = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Say whether a test is waived here, by which line, who wrote that, and how the test has fared."""
     project = Project.find(waives_file)
+    project.config = options.with_python(project.config, python)
     document = load_waivers(project.config)
     target = project.target(test)
-    machine = Machine(project.config.platforms, options.optional_platform(platform) or target.platform)
+    machine = project.machine(options.optional_platform(platform) or target.platform)
+    if machine.given and not is_plain(machine.given):
+        described = traits_named(machine.given, machine.groups)
+        machine.aliases, machine.versions = set(described.names), {**machine.versions, **described.versions}
     findings = why(project, document, target, machine)
     is_waived = any(found.effect is Effect.APPLIES and found.entry.waives for found in findings)
     output.warn([*document.bad_lines, *machine.warnings])

@@ -77,6 +77,12 @@ class SweepSettings(NamedTuple):
     budget: Annotated[values.Budget, values.budget] = values.Budget(1800)
 
 
+class SyncSettings(NamedTuple):
+    """`[sync]`: what is shared through the repository."""
+
+    failure_texts: Flag = True
+
+
 class CheckSettings(NamedTuple):
     """`[check]`: the rules that are stricter or milder than usual."""
 
@@ -234,6 +240,7 @@ class Config(NamedTuple):
     waivers_are_named: bool = False
     matching: Annotated[str, values.one_of("tree", "trtllm")] = "tree"
     pytest_args: Arguments = ()
+    python: Text | None = None
     test_db: File | None = None
     test_lists: Annotated[tuple[str, ...], values.globs] = ()
     stages: Annotated[tuple[Path, ...], values.paths] = ()
@@ -245,6 +252,7 @@ class Config(NamedTuple):
     verify: VerifySettings = VerifySettings()
     release: ReleaseSettings = ReleaseSettings()
     sweep: SweepSettings = SweepSettings()
+    sync: SyncSettings = SyncSettings()
     check: CheckSettings = CheckSettings()
     review: ReviewPolicy = ReviewPolicy()
     triage: TriagePolicy = TriagePolicy()

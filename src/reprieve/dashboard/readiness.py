@@ -62,7 +62,7 @@ class ReadinessReader:
         machine.given = None
         machine.assume(None, None)  # the machine that shows the pages is no platform
         self._project = project
-        self._ledger = Ledger(project, project.rule(), machine)
+        self._ledger = Ledger(project, project.rule(), machine, runs_trials=False)
         self._matcher = Matcher(document.entries, project.dialect)
         self._has_source = not all_are_missing(project, document.waivers)
 
@@ -79,8 +79,8 @@ class ReadinessReader:
             tests = [test for test in tests if self._has_trials(line, test)]  # only they show what marks select
         standings: dict[str, list[Standing]] = {}
         for test in tests:
-            for platform, names in self._ledger.platforms(test).items():
-                if line.platform in (None, *names):
+            for platform, traits in self._ledger.platforms(test).items():
+                if traits.may_have(line.platform):
                     standings.setdefault(platform, []).append(self._ledger.standing(test, line, platform))
         evidence = [_evidence(platform, own) for platform, own in sorted(standings.items())]
         every = [one for own in standings.values() for one in own]

@@ -2,16 +2,19 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, bindparam, func, or_, select, text, true
 
 from reprieve.history.database import Database
+from reprieve.history.environments import read_environments
 from reprieve.history.schema import COUNTS, SKIPPED, attempts, failures, reports, results, runs, tests, totals
 from reprieve.machine import Groups, with_groups
+from reprieve.machine.installed import PYTHON
+from reprieve.machine.scopes import Traits, Versions
 from reprieve.results.conditions import Conditions, Launch
 from reprieve.results.kinds import looks_like_outage
 from reprieve.results.outcomes import Failure
@@ -31,6 +34,21 @@ _RESULTS = (
     .offset(bindparam("offset"))
     .limit(bindparam("limit"))
 )
+
+
+@dataclass(frozen=True)
+class StoredMachine:
+    """What a report says of its machine. Many reports share one, so it is the key of what is worked out from it."""
+
+    platform: str
+    platforms: str
+    python: str | None
+    environment: int | None
+    versions: Versions | None = field(compare=False)
+
+    def traits(self, groups: Groups) -> Traits:
+        known = self.versions or ({PYTHON: self.python} if self.python else {})
+        return Traits(with_groups(self.platforms.split(), groups), known, self.versions is not None, groups)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,11 +71,14 @@ class StoredReport(Conditions):
     skipped: int
     flaky: int
     only_measures: bool
+    environment: int | None = None  # the same for the same versions
+    is_synced: bool = False
 
     @classmethod
-    def of_row(cls, row: Sequence[Any]) -> "StoredReport":
-        """From all the columns of `reports`, in their order."""
+    def of_row(cls, row: Sequence[Any], versions: Mapping[int | None, Versions] = {}) -> "StoredReport":
+        """From all the columns of `reports`, in their order. `versions` are by environment."""
         fields = dict(zip(_REPORT_COLUMNS, row, strict=True))
+        fields["versions"] = versions.get(fields["environment"])
         fields["launch"] = fields["launch"] and _read_launch(fields["launch"])
         fields["untracked"] = tuple(json.loads(fields["untracked"])) if fields["untracked"] else ()
         return cls(**fields)
@@ -74,9 +95,9 @@ class StoredReport(Conditions):
     def is_outage(self) -> bool:
         return looks_like_outage(self.failed, self.ran)
 
-    def names(self, groups: Groups) -> set[str]:
-        """All that its machine answered to."""
-        return with_groups(self.platforms.split(), groups)
+    @cached_property
+    def machine(self) -> StoredMachine:
+        return StoredMachine(self.platform, self.platforms, self.python, self.environment, self.versions)
 
 
 @dataclass(frozen=True)
@@ -114,7 +135,9 @@ class History:
     """Reads results, and keeps the reports and failures that they share."""
 
     def __init__(self, database: Database) -> None:
+        self._connection = database.connection
         self._run = database.connection.execute
+        self._versions: dict[int | None, Versions] = {}
         self._is_sqlite = database.is_sqlite
         self._reports: dict[int, StoredReport] = {}
         self._failures: dict[int, Failure] = {}
@@ -216,7 +239,8 @@ class History:
 
     def _select_reports(self, condition: ColumnElement[bool]) -> list[StoredReport]:
         rows: Sequence[Any] = self._run(select(reports).where(condition).order_by(reports.c.id)).all()
-        found = [StoredReport.of_row(row) for row in rows]
+        self._versions |= read_environments(self._connection, {row.environment for row in rows} - self._versions.keys())
+        found = [StoredReport.of_row(row, self._versions) for row in rows]
         self._reports |= {report.id: report for report in found}
         return found
 

@@ -17,7 +17,7 @@ from sqlalchemy import (
 
 from reprieve.results.outcomes import Outcome
 
-REVISION = "0007"
+REVISION = "0008"
 VERSION_TABLE = "reprieve_version"
 
 # Stored codes. The first four are also how a test ended, with its attempts taken together.
@@ -63,6 +63,15 @@ reports = Table(
     Column("build", Text),
     Column("untracked", Text),  # JSON
     Column("has_company", Boolean, nullable=False, server_default=false()),  # a trial that replayed a failure's order
+    Column("environment", BigInteger),
+    Column("is_synced", Boolean, nullable=False, server_default=false()),  # `sync` brought it, with only some results
+)
+
+environments = Table(
+    "environments",
+    metadata,
+    Column("digest", BigInteger, primary_key=True, autoincrement=False),  # of the content
+    Column("versions", Text, nullable=False),  # JSON: by package, with Python's among them
 )
 
 # A run is the reports that one command was given. A report that is given again is in several, and stored once.
@@ -191,6 +200,19 @@ reproductions = Table(
     Column("launch", Text, nullable=False),  # JSON
     Column("hash_seed", BigInteger, nullable=False),
     Index("ix_reproductions_test", "test", postgresql_using="hash"),
+)
+
+# What a sweep found on its leg.
+sweeps = Table(
+    "sweeps",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("time", Double, nullable=False),
+    Column("code", Text, nullable=False, index=True),
+    Column("platform", Text, nullable=False),
+    Column("platforms", Text, nullable=False),
+    Column("environment", BigInteger, nullable=False),
+    Column("findings", Text, nullable=False),  # JSON
 )
 
 # One for each `reprieve run`.

@@ -15,6 +15,7 @@ from typing import Any
 from sqlalchemy import delete, func, insert, select, text, update
 
 from reprieve.history.database import Database
+from reprieve.history.environments import add_environment
 from reprieve.history.measurements import add_measurements
 from reprieve.history.schema import CODES, COUNTS, CRASHED, FAILED, FLAKY, PASSED, SKIPPED, reports, runs
 from reprieve.results.conditions import Conditions
@@ -113,6 +114,8 @@ class Store:
                 number, problem = old.id, old.problem or row["problem"]  # an exit code may be given only now
                 connection.execute(update(reports).where(reports.c.id == number).values(problem=problem))
             else:
+                if versions := origin.versions or report.versions:
+                    row["environment"] = add_environment(connection, versions)
                 number = connection.execute(insert(reports).values(row).returning(reports.c.id)).scalar_one()
                 for statement in _MOVE_IN:
                     connection.execute(text(statement), {"report": number})

@@ -1,13 +1,16 @@
-"""The set of platform names that a machine answers to."""
+"""The names that a machine answers to, and the versions that it has."""
 
 import os
 import platform
 import re
 import sys
-from collections.abc import Iterable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
 
-Groups = Mapping[str, tuple[str, ...]]
+from reprieve.machine.installed import installed_versions
+from reprieve.machine.scopes import Groups as Groups
+from reprieve.machine.scopes import Traits, Versions, judge, version_term
+from reprieve.machine.scopes import members as members
 
 PLATFORM_VARIABLE = "REPRIEVE_PLATFORM"
 SYSTEMS = frozenset({"linux", "darwin", "win32"})
@@ -20,16 +23,6 @@ def is_gpu_name(name: str) -> bool:
     return re.fullmatch(r"sm\d+", name) is not None
 
 
-def members(name: str, groups: Groups) -> set[str]:
-    """`name` and, for a group, everything in it, through groups within groups."""
-    found, waiting = {name}, [name]
-    while waiting:
-        fresh = set(groups.get(waiting.pop(), ())) - found
-        found |= fresh
-        waiting += fresh
-    return found
-
-
 def with_groups(names: Iterable[str], groups: Groups) -> set[str]:
     names = set(names)
     return names | {group for group in groups if members(group, groups) & names}
@@ -38,8 +31,15 @@ def with_groups(names: Iterable[str], groups: Groups) -> set[str]:
 class Machine:
     """This machine. Its GPU is probed at most once, and only when an answer depends on it."""
 
-    def __init__(self, groups: Groups, given: str | None = None, stage: str | None = None) -> None:
+    def __init__(
+        self,
+        groups: Groups,
+        given: str | None = None,
+        stage: str | None = None,
+        read_versions: Callable[[], Versions] = installed_versions,
+    ) -> None:
         self.groups = groups
+        self._read_versions = read_versions
         self.stage = stage
         self.given = given or (stage or "").partition("-")[0] or os.environ.get(PLATFORM_VARIABLE) or None
         self.aliases: set[str] = set()  # further names, to be set before the first question
@@ -55,15 +55,22 @@ class Machine:
     def is_on(self, scope: str | None) -> bool:
         """Whether a line with this scope applies here."""
         if scope not in self._answers:
-            assert scope is not None
-            wanted = members(scope, self.groups)
-            self._answers[scope] = bool(wanted & self._plain_names) or self._gpu_is_one_of(wanted, scope)
+            self._answers[scope] = judge(scope, self.groups, partial(self._has, scope)) is True
         return self._answers[scope]
 
     def names(self, *, probe: bool = True) -> set[str]:
         """Every name. Without `probe`, the GPU's is there only if a line has already needed it."""
         gpu = self._gpu[0] if probe or "_gpu" in vars(self) else None
         return with_groups(filter(None, (*self._plain_names, gpu)), self.groups)
+
+    @cached_property
+    def versions(self) -> Versions:
+        """Of the interpreter that runs the tests."""
+        return self._read_versions()
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(self.names(), self.versions, True, self.groups)
 
     @property
     def label(self) -> str:
@@ -89,11 +96,15 @@ class Machine:
 
         return probe_gpu()
 
-    def _gpu_is_one_of(self, wanted: set[str], scope: str) -> bool:
-        if not any(map(is_gpu_name, wanted)):
+    def _has(self, scope: str | None, term: str) -> bool:
+        if term in self._plain_names:
+            return True
+        if version_term(term):
+            return Traits(set(), self.versions, True).has(term)
+        if not is_gpu_name(term):
             return False
         name, trouble = self._gpu
         if trouble and not self.warnings:
             effect = "" if name else f", so lines for a GPU (such as full:{scope}/) do not apply"
             self.warnings.append(trouble + effect)
-        return name in wanted
+        return name == term

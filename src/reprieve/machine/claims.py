@@ -3,6 +3,7 @@
 import os
 
 from reprieve.machine import ARCHITECTURES, PLATFORM_VARIABLE, SYSTEMS, Machine, is_gpu_name
+from reprieve.machine.scopes import Traits, version_term
 
 
 def contradiction(machine: Machine) -> str | None:
@@ -14,6 +15,8 @@ def contradiction(machine: Machine) -> str | None:
         return f"{PLATFORM_VARIABLE} says that this machine is {configured}, not {name}"
     if set(machine.groups.get(name, ())) - {name}:
         return f"{name} is a group of platforms, not one machine's name"
+    if version_term(name) and not Traits(set(), machine.versions, True).has(name):
+        return f"the tests' interpreter is not {name}; --python names another"
     return impossible_name(name)
 
 

@@ -84,9 +84,9 @@ class MetricGate:
             report.only_measures,
             excuses=frozenset(filter(excuses.get, excuses)),
         )
-        names, findings = report.names(self._project.config.platforms), []
+        traits, findings = report.machine.traits(self._project.config.platforms), []
         for test, metrics in measured.items():
-            waiver = waivers.sure_winner(test, names) if waivers else None
+            waiver = waivers.sure_winner(test, traits) if waivers else None
             findings += self.judge(test, metrics, context, waiver, every=every)
         return findings
 

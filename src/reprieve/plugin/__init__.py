@@ -19,7 +19,8 @@ CLOSE_JOURNAL = pytest.StashKey[Callable[[object], None]]()
 class _Omissions:
     """Completes pytest's own records, which `waive` and `triage` read.
 
-    Its cache forgets a failed `subTest` when the test around it passes, and its XML is silent on tests that never ran.
+    Its cache forgets a failed `subTest` when the test around it passes, and its XML is silent on tests that never ran,
+    and on the machine.
     """
 
     def __init__(self) -> None:
@@ -38,6 +39,20 @@ class _Omissions:
             from reprieve.results.outcomes import STOPPED_PROPERTY
 
             internals.add_suite_property(session.config, STOPPED_PROPERTY, "true")
+        if getattr(session.config.option, "xmlpath", None):
+            _describe_machine(session.config)
+
+
+def _describe_machine(config: pytest.Config) -> None:
+    """JUnit XML does not say which leg it is from. A project that is not set up keeps its packages to itself."""
+    from reprieve.machine import Machine
+    from reprieve.machine.installed import python_version
+    from reprieve.results.outcomes import MACHINE_PROPERTY
+
+    machine = Machine({})
+    versions = machine.versions if flags.may_have_work(config) else None
+    told = {"names": sorted(machine.facts), "python": python_version(), "versions": versions}
+    internals.add_suite_property(config, MACHINE_PROPERTY, json.dumps(told))
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

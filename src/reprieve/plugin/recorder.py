@@ -221,6 +221,7 @@ class Recorder:
             hash_seed=os.environ.get("PYTHONHASHSEED"),
             arguments=flags_that_matter(config),
             python=platform.python_version(),
+            versions=None if self._context.is_trial else self._context.machine.versions,  # its command knows them
             pytest=pytest.__version__,
             reprieve=__version__,
         )

@@ -12,9 +12,8 @@ from reprieve.files import TextFile
 from reprieve.git import ask_git, run_git
 from reprieve.git.changes import Revert
 from reprieve.history.evidence import StoredRelease
-from reprieve.history.queries import StoredReport, StoredResult
+from reprieve.history.queries import StoredMachine, StoredReport, StoredResult
 from reprieve.history.schema import FAILED, FLAKY, PASSED, SKIPPED
-from reprieve.machine import with_groups
 from reprieve.project import Project
 from reprieve.results.causes import files_in_traceback
 from reprieve.results.forgiveness import is_named_by
@@ -181,7 +180,7 @@ class EvidenceFilter:
             return _Meaning.PASS
         # JUnit XML writes a pass under XFAIL like any other, so the list at that commit has to tell.
         if self._git_knows(test, row):
-            action = self._action_in(self._list_at(row.report.commit_sha), test, line.platform, row.report.platforms)
+            action = self._action_in(self._list_at(row.report.commit_sha), test, line.platform, row.report.machine)
             return {None: _Meaning.UNWAIVED_PASS, XFAIL: _Meaning.PASS}.get(action, _Meaning.OTHER_PASS)
         was_waived = row.report.time >= min(waived_from, since + _DAY if since else inf, self._list_saved)
         return _Meaning.PASS if was_waived and line.action == XFAIL else _Meaning.OTHER_PASS
@@ -197,9 +196,9 @@ class EvidenceFilter:
     def _git_knows(self, test: str, row: StoredResult) -> bool:
         return self._is_committed(test) and self._code.includes(row.report.commit_sha) is not None
 
-    def _find_action(self, then: Matcher | None, test: str, scope: str | None, platforms: str) -> str | None:
-        names = {None, scope, *with_groups(platforms.split(), self._project.config.platforms)}
-        found = then.winner([test], names.__contains__) if then else None
+    def _find_action(self, then: Matcher | None, test: str, scope: str | None, machine: StoredMachine) -> str | None:
+        traits = machine.traits(self._project.config.platforms)
+        found = then.winner([test], lambda one: one == scope or traits.has(one)) if then else None
         return found.action if found else None
 
     def _is_pending(self, release: StoredRelease, line: Entry | None) -> bool:

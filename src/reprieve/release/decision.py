@@ -9,22 +9,24 @@ from typing import NamedTuple
 
 from reprieve.evidence.release import Route
 from reprieve.machine import SYSTEMS, Groups
+from reprieve.machine.differences import ABSENT
+from reprieve.machine.scopes import AND, Traits, is_plain, terms_of
 from reprieve.waivers.entry import Entry
-from reprieve.waivers.narrowing import for_tests, platforms_left
+from reprieve.waivers.narrowing import for_tests, platforms_left, within
 
 MOST_SPLIT_TESTS = 20  # beyond this, one wide line is easier to read
 Scope = str | None  # a line's platform; None is everywhere
 
 
 class PlatformEvidence(NamedTuple):
-    """Where one test stands on one platform."""
+    """Where one test stands on one leg."""
 
-    names: Set[str]  # all that its machines answer to
+    traits: Traits
     route: Route | None = None  # by which it is proven there
     fails_while_waived: bool = False
 
 
-ByPlatform = Mapping[str, PlatformEvidence]
+ByPlatform = Mapping[str, PlatformEvidence]  # by the leg's name
 
 
 class LineEvidence(NamedTuple):
@@ -33,7 +35,7 @@ class LineEvidence(NamedTuple):
     line: Entry
     tests: Mapping[str, ByPlatform]
     absent_tests: Mapping[str, ByPlatform] = {}  # that have run lately, and that pytest does not find here
-    here: Set[str] = frozenset()  # this machine's names
+    here: Set[str] = frozenset()  # the legs on which pytest was asked, by all their names
     may_split: Set[str] = frozenset()  # the tests that may be left behind on a line of their own
 
 
@@ -74,9 +76,10 @@ def decide(evidence: LineEvidence, groups: Groups) -> LineDecision:
     if line.platform in kept_on or not freed:
         return stays
 
-    replacement = _on_scopes(line, kept_on)
+    legs = {name: one.traits for own in evidence.tests.values() for name, one in own.items()}
+    replacement = on_legs(line, kept_on, legs)
     for test, scopes in split_off.items():
-        replacement += _on_scopes(for_tests(line, [test])[0], scopes)
+        replacement += on_legs(for_tests(line, [test])[0], scopes, legs)
     return LineDecision(proven, obstacles, replacement, freed, kept_on, split_off.keys())
 
 
@@ -86,11 +89,15 @@ def _scopes_needed(
     """Where one test has to stay waived, and any obstacle."""
     if not proven:
         return {line.platform}, None
-    names = set(proven).union(*(platforms[name].names for name in proven))
-    needed: set[Scope] = set(platforms_left(line.platform, names, groups))
+    freed = [platforms[name].traits for name in proven]
+    names = set(proven).union(*(one.names for one in freed))
+    configured = platforms_left(line.platform, names, groups)
+    needed: set[Scope] = {name for name in configured if not any(one.has(name) for one in freed)}
     for name in sorted(platforms.keys() - proven):
         # Results under `linux`, or under no name, may well be from a proven machine that was not told its name.
         is_vague = not name or name in names or (name == sys.platform and SYSTEMS.isdisjoint(names))
+        if not is_plain(name) and any(one.has(_as_scope(name)) for one in freed):
+            return {line.platform}, name if platforms[name].fails_while_waived else None
         if not is_vague:
             needed.add(name)
         elif platforms[name].fails_while_waived:
@@ -112,8 +119,27 @@ def _scopes_of_absent_tests(evidence: LineEvidence) -> set[Scope]:
 
 
 def _reaches(line: Entry, platform: PlatformEvidence) -> bool:
-    return line.platform is None or line.platform in platform.names
+    return platform.traits.may_have(line.platform)
 
 
-def _on_scopes(line: Entry, scopes: Set[Scope]) -> list[Entry]:
+def on_legs(line: Entry, kept: Set[Scope], legs: Mapping[str, Traits]) -> list[Entry]:
+    """The line for these legs alone. Each scope says no more than what parts its leg from the others in `legs`."""
+    others = [traits for name, traits in legs.items() if name not in kept]
+    scopes: set[Scope] = {line.platform} & set(kept)
+    for name in filter(None, kept - scopes):
+        terms = terms_of(_as_scope(name))
+        for term in [] if is_plain(name) else list(terms):
+            fewer = [one for one in terms if one != term]
+            is_within_line = all(one in fewer or not is_plain(one) for one in terms_of(line.platform))
+            if fewer and (is_within_line or not is_plain(term)) and not _reaches_any(line, fewer, others):
+                terms = fewer
+        scopes.add(within(line.platform, AND.join(terms)))
     return [line._replace(platform=scope) for scope in sorted(scopes, key=str)]
+
+
+def _reaches_any(line: Entry, terms: list[str], legs: list[Traits]) -> bool:
+    return any(one.may_have(within(line.platform, AND.join(terms))) for one in legs)
+
+
+def _as_scope(leg: str) -> str:
+    return AND.join(term for term in terms_of(leg) if term and not term.startswith(ABSENT))

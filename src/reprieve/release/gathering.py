@@ -4,15 +4,16 @@ import time
 from collections.abc import Collection, Iterable, Mapping, Set
 
 from reprieve.evidence.release import Route
+from reprieve.history.legs import RECENT_SECONDS
 from reprieve.history.schema import PASSED
+from reprieve.machine.scopes import AND, Traits
 from reprieve.release.decision import ByPlatform, LineDecision, LineEvidence, PlatformEvidence, decide
 from reprieve.release.ledger import Ledger
-from reprieve.release.setups import RECENT_SECONDS
 from reprieve.source.answers import Presence
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.ids import id_key
 
-Platforms = Mapping[str, Set[str]]  # each with all the names of its machines
+Platforms = Mapping[str, Traits]  # by the leg's name
 
 
 def decide_here(
@@ -29,9 +30,9 @@ def decide_here(
     `is_clean` has each test that relies on the line, and whether it has passed on this very code and not failed since.
     `on_parole` asks what would be left of the line if those that are clean had their proof here.
     """
-    label, names = ledger.machine.label, ledger.machine.names()
+    label, names = ledger.here, {ledger.here, *ledger.machine.names()}
     tests = {}
-    for test, known in _known_platforms(is_clean, ledger, {label: names}).items():
+    for test, known in _known_platforms(is_clean, ledger, {label: ledger.machine.traits}).items():
         tests[test] = own = _evidence_on(known, test, line, ledger)
         if label in own and (on_parole or not is_clean[test]):
             own[label] = own[label]._replace(route=Route.PAROLE if is_clean[test] else None)
@@ -55,20 +56,36 @@ def decide_from_history(line: Entry, ledger: Ledger, tests: Collection[str], unt
 def _known_platforms(tests: Iterable[str], ledger: Ledger, here: Platforms) -> dict[str, Platforms]:
     """For each test of a line. A platform that runs one of them runs them all, unless its stages say otherwise."""
     ran = {test: ledger.platforms(test) for test in tests}
-    staged = {test: ledger.project.platforms_with(Entry(test)) for test in ran}
-    every, found = _merged(here, *ran.values(), *staged.values()), dict[str, Platforms]()
+    staged = {test: _staged(test, ledger) for test in ran}
+    every, found = _merged(*staged.values(), *ran.values(), here), dict[str, Platforms]()
     with_stages = {stage.platform for stage in ledger.project.suite.stages} if any(staged.values()) else set()
     for test, own in staged.items():
-        left_out = with_stages.difference(own, ran[test]) if own else ()
-        found[test] = {name: names for name, names in every.items() if name not in left_out}
+        left_out = with_stages.difference(map(_platform_of, (*own, *ran[test]))) if own else ()
+        found[test] = {name: traits for name, traits in every.items() if _platform_of(name) not in left_out}
     return found
 
 
+def _staged(test: str, ledger: Ledger) -> Platforms:
+    """A platform that has a stage for the test, or else each of its living legs."""
+    found = {}
+    for platform, names in ledger.project.platforms_with(Entry(test)).items():
+        legs = [name for name in ledger.legs.traits if _platform_of(name) == platform and ledger.legs.is_living(name)]
+        for name in legs or [platform]:
+            known = ledger.legs.traits.get(name, Traits(set(), groups=ledger.project.config.platforms))
+            found[name] = known._replace(names={*known.names, *names})
+    return found
+
+
+def _platform_of(leg: str) -> str:
+    return leg.partition(AND)[0]
+
+
 def _merged(*each: Platforms) -> Platforms:
-    found: dict[str, set[str]] = {}
+    """A leg has all the names that any gives it, and the versions that the last does."""
+    found: dict[str, Traits] = {}
     for platforms in each:
-        for name, names in platforms.items():
-            found.setdefault(name, set()).update(names)
+        for name, traits in platforms.items():
+            found[name] = traits._replace(names={*found.get(name, traits).names, *traits.names})
     return found
 
 
@@ -81,7 +98,7 @@ def _evidence_on(platforms: Platforms, test: str, line: Entry, ledger: Ledger) -
 
 def _still_relies_on(line: Entry, test: str, ledger: Ledger) -> bool:
     """Whether ordinary runs on this platform have lately had the test, under this line."""
-    last = ledger.last_ordinary_result(test, ledger.machine.label)
+    last = ledger.last_ordinary_result(test, ledger.here)
     if last is None or (line.has_expression and last.outcome == PASSED):  # then its -k or -m did not select it
         return False
     return ledger.matcher.relies_on(test, line, ledger.machine.is_on)

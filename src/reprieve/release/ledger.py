@@ -13,18 +13,20 @@ from pathlib import Path
 from reprieve.evidence.release import ReleaseRule, Route, Tally
 from reprieve.history import evidence
 from reprieve.history.evidence import StoredRelease
+from reprieve.history.legs import RECENT_SECONDS, Legs, Sighting, sightings_in
 from reprieve.history.queries import History, StoredReport, StoredResult
 from reprieve.history.reproductions import Dependence, Reproduction, add_reproduction, latest_reproductions
 from reprieve.history.schema import PASSED, SKIPPED
 from reprieve.history.storing import Store
 from reprieve.ingest.origin import find_origin
 from reprieve.machine import Machine, with_groups
+from reprieve.machine.scopes import AND, Traits, is_plain, terms_of
 from reprieve.project import Project
 from reprieve.release.counting import CountedRun, EvidenceFilter
-from reprieve.release.setups import RECENT_SECONDS, Setups
+from reprieve.release.setups import Setups
 from reprieve.release.standing import Company, Proof, Standing
 from reprieve.results.causes import way_of_failing
-from reprieve.results.conditions import THIS_PYTHON, Launch
+from reprieve.results.conditions import Launch
 from reprieve.results.forgiveness import is_named_by
 from reprieve.results.kinds import Kinds
 from reprieve.results.outcomes import Attempt, Failure
@@ -49,24 +51,30 @@ _LAST_PASSES = 5  # that tell how long a test takes
 class Ledger:
     """The history, as one command on one machine reads it and adds to it."""
 
-    def __init__(self, project: Project, rule: ReleaseRule, machine: Machine) -> None:
+    def __init__(self, project: Project, rule: ReleaseRule, machine: Machine, *, runs_trials: bool = True) -> None:
         self.began = time.time()
         self.rule = rule
         self.machine = machine
         self.project = project
         self.setups = Setups(project)
         self.ran_in = cache(self._ran_in)
-        self._results: dict[str, dict[str, list[StoredResult]]] = {}  # by test and platform
+        self._results: dict[str, dict[str, list[StoredResult]]] = {}  # by test and leg
         self._releases: dict[str, list[StoredRelease]] = {}
         self._reproductions: dict[str, Reproduction] = {}
         self._standings: dict[str, dict[tuple[Entry | None, str], Standing]] = {}
         self._run: int | None = None
         # All now: a history that cannot be used should not show after hours, and the commit may move meanwhile.
-        origin = find_origin(project)
-        self.origin = replace(origin, platform=machine.label, code=project.code.now, python=THIS_PYTHON, is_trial=True)
-        self._filter = EvidenceFilter(project, origin.branch)
+        self.origin = replace(find_origin(project), platform=machine.label, code=project.code.now, is_trial=True)
+        self._filter = EvidenceFilter(project, self.origin.branch)
         with project.open_history() as database:
             self.was_empty = evidence.is_empty(database)
+            sightings = sightings_in(database, project.main, project.config.platforms)
+        if runs_trials:
+            self.origin = replace(self.origin, python=project.interpreter.python, versions=machine.versions)
+            sightings.append(Sighting(machine.label, machine.traits, self.began, self.began, is_trial=True))
+        # In a project that names no platforms, a report that names none is this machine's.
+        self.legs = Legs(sightings, project.config.platforms, sys.platform if machine.label == sys.platform else "")
+        self.here = (runs_trials and self.legs.name_of(machine.label, machine.traits)) or machine.label
 
     @cached_property
     def matcher(self) -> Matcher:
@@ -80,23 +88,22 @@ class Ledger:
         """Read the records of those that are new or have changed. All other questions are answered from them."""
         if not (new := [test for test in tests if test not in self._results]):
             return
-        # In a project that names no platforms, a report that names none is this machine's.
-        unnamed = sys.platform if self.machine.label == sys.platform else ""
         with self.project.open_history() as database:
             history = History(database)
             for test in new:
                 own = self._results[test] = {}
                 for result in history.recent(test, most=None):
-                    own.setdefault(result.report.platform or unnamed, []).append(result)
+                    for leg in self.legs.of(result.report.machine):
+                        own.setdefault(leg, []).append(result)
                 self._releases[test], self._standings[test] = evidence.releases_and_paroles_of(database, test), {}
             self._reproductions |= latest_reproductions(database, new)
         self._filter.prepare(history.commits_read)
 
     def read_ahead(self, lines: Set[Entry]) -> None:
         """Work out the standing of each test that the history knows under one of these lines."""
-        names = self.machine.names()
+        traits = self.machine.traits
         known = self.tests_below(id_key(path) for line in lines for path in line.paths)
-        waived = {test: line for test in known if (line := self.matcher.sure_winner(test, names)) in lines}
+        waived = {test: line for test in known if (line := self.matcher.sure_winner(test, traits)) in lines}
         self.load(waived)
         for test, line in waived.items():
             self.standing(test, line)
@@ -105,13 +112,15 @@ class Ledger:
         with self.project.open_history() as database:
             return evidence.tests_below(database, ids)
 
-    def platforms(self, test: str, since: float = 0) -> dict[str, set[str]]:
-        """Each name that the test has results under, with all the names of those machines."""
+    def platforms(self, test: str, since: float = 0) -> dict[str, Traits]:
+        """The living legs on which the test has results."""
         self.load([test])
         found = {}
         for label, results in self._results[test].items():
-            if spellings := {one.report.platforms for one in results if one.report.time >= since}:
-                found[label] = {label, *with_groups(" ".join(spellings).split(), self.project.config.platforms)}
+            spellings = {one.report.platforms for one in results if one.report.time >= since}
+            if spellings and self.legs.is_living(label):
+                names = with_groups(" ".join(spellings).split(), self.project.config.platforms)
+                found[label] = self.legs.traits[label]._replace(names={label, label.partition(AND)[0], *names})
         return found
 
     def last_ordinary_result(self, test: str, platform: str | None = None) -> StoredResult | None:
@@ -124,7 +133,7 @@ class Ledger:
 
     def standing(self, test: str, line: Entry | None, platform: str | None = None) -> Standing:
         """By default, on this machine."""
-        key = (line, self.machine.label if platform is None else platform)
+        key = (line, self.here if platform is None else platform)
         self.load([test])
         if key not in self._standings[test]:
             self._standings[test][key] = self._work_out(test, *key)
@@ -171,9 +180,26 @@ class Ledger:
         with self.project.open_history() as database:
             evidence.add_releases(database, rows)
 
-    def _work_out(self, test: str, line: Entry | None, platform: str) -> Standing:
-        results = self._results[test].get(platform, [])
-        events = [one for one in self._releases[test] if one.platform in (platform, evidence.EVERYWHERE)]
+    def _results_under(self, test: str, line: Entry | None, leg: str) -> list[StoredResult]:
+        """A leg may have had other versions than those that the line is for."""
+        results = self._results[test].get(leg, [])
+        if line is None or (is_plain(line.platform) and line.platform not in self.project.config.platforms):
+            return results
+        fits = cache(lambda machine: machine.traits(self.project.config.platforms).may_have_versions_of(line.platform))
+        return [one for one in results if fits(one.report.machine)]
+
+    def _concerns(self, release: StoredRelease, leg: str) -> bool:
+        """A leg's name grows when a sibling appears, and a release by hand has its line's scope."""
+        if release.platform in (leg, leg.partition(AND)[0], evidence.EVERYWHERE):
+            return True
+        first, *rest = terms_of(release.platform) or [""]
+        if first == leg.partition(AND)[0]:
+            return leg in self.legs.traits and self.legs.traits[leg].has(AND.join(rest))
+        return not is_plain(first) and leg in self.legs.traits and self.legs.traits[leg].has(release.platform)
+
+    def _work_out(self, test: str, line: Entry | None, leg: str) -> Standing:
+        results, platform = self._results_under(test, line, leg), leg.partition(AND)[0]
+        events = [one for one in self._releases[test] if self._concerns(one, leg)]
         releases = [one for one in events if one.route != Route.PAROLE]
         start, runs = self._filter.start_of_life(line, releases), self._filter.runs(test, line, results, releases)
         end = next((index for index in range(len(runs), 0, -1) if not runs[index - 1].passed), 0)
@@ -184,6 +210,9 @@ class Ledger:
             reproduction = None
 
         streak = self._filter.still_valid(test, line, [run.result for run in runs[end:]], known)
+        streak = [
+            one for one in streak if len(self.legs.of(one.report.machine)) == 1
+        ]  # the others may be from another leg
         before, proofs, clean_runs = self._tally(runs[:end]), [], 0
         has_several_pythons = len({one.report.python for one in results} - {None}) > 1
         for setup in self.setups.needed(test, platform, [one.report for one in known], results):
@@ -203,12 +232,14 @@ class Ledger:
             proof = Proof(setup, before, None, 0, _company(own, reproduction), seed=seed, failed_with=launch)
             proofs.append(self._advance(proof, passes, counted[-1].report if counted else None))
 
-        failed = [one for one in counted if one.failure]
+        failed = [one for one in counted if one.failure and not one.failure.is_withheld]
+        told = [one for one in known if one.failure and not one.failure.is_withheld]
         durations = [one.seconds for one in results if one.outcome == PASSED and one.seconds is not None]
         return Standing(
             tuple(proofs),
+            python=self.origin.python if leg == self.here else None,
             last=runs[-1] if runs else None,
-            failure=next((one.failure for one in (*failed[-1:], *known[-1:])), None),
+            failure=next((one.failure for one in (*failed[-1:], *told[-1:], *known[-1:])), None),
             is_changed=bool(failed) and self._has_changed(line, failed),
             is_confirmed=bool(clean_runs) and self._filter.is_this_code(streak[-1].report),
             clean_runs=clean_runs,
@@ -273,7 +304,9 @@ class Ledger:
     def _ways(self, test: str, line: Entry) -> str:
         self.load([test])
         failed = (one for platform in self._results[test] for one in self.standing(test, line, platform).failures)
-        return "\n".join(sorted(set(map(self._way, {one.failure for one in failed if one.failure}))))
+        return "\n".join(
+            sorted(set(map(self._way, {one.failure for one in failed if one.failure and not one.failure.is_withheld})))
+        )
 
     def _has_changed(self, line: Entry | None, failed: list[StoredResult]) -> bool:
         # What it was waived for is its last failure before the waiver, or else the first that was seen.

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from reprieve.history.queries import StoredResult
-from reprieve.release.decision import LineDecision
+from reprieve.release.decision import LineDecision, on_legs
 from reprieve.release.ledger import Ledger
 from reprieve.release.standing import Standing
 from reprieve.results.causes import match_text
@@ -22,6 +22,7 @@ class ParoleBar(StrEnum):
     """Why a test may not go on parole."""
 
     LETHAL = "its failure kills, hangs or poisons its process, which XFAIL cannot contain"
+    UNKNOWN = "its failure's text was not shared, so XFAIL could not tell it from another"
     UNCHANGED = "it relapsed on parole, and the code has not changed since"
     TOO_SOON = "it has relapsed on parole more than once, and waits a week longer each time"
     TOO_FEW_PROBES = f"that takes {PROBES} clean probes in a row"
@@ -36,11 +37,14 @@ class ParoleCase(NamedTuple):
     relapses: int = 0
     days_since_relapse: float = 0
     has_new_code: bool = True  # since that relapse
+    is_withheld: bool = False
 
 
 def bar_to_parole(case: ParoleCase) -> ParoleBar | None:
     if case.is_lethal and not case.is_proven:
         return ParoleBar.LETHAL
+    if case.is_withheld:
+        return ParoleBar.UNKNOWN
     # Probes did not show the failure last time, so more of them are no reason to try again.
     if case.relapses and not case.has_new_code:
         return ParoleBar.UNCHANGED
@@ -51,7 +55,8 @@ def bar_to_parole(case: ParoleCase) -> ParoleBar | None:
 
 def case_of(standing: Standing, ledger: Ledger) -> ParoleCase:
     is_lethal = standing.failure is not None and ledger.project.kinds.is_lethal(standing.failure)
-    case = ParoleCase(standing.clean_runs, standing.route is not None, is_lethal)
+    is_withheld = standing.failure is not None and standing.failure.is_withheld
+    case = ParoleCase(standing.clean_runs, standing.route is not None, is_lethal, is_withheld=is_withheld)
     # Each parole's first failure in an ordinary run.
     failures = [one.report for one in standing.failures if not one.report.is_trial]
     relapses = {next((one for one in failures if one.time > began), None) for began in standing.paroles}
@@ -69,20 +74,20 @@ def paroled_lines(line: Entry, decision: LineDecision, standings: Iterable[Stand
     paroled = line._replace(action=XFAIL, match=match, comment=f"{line.comment} {added}".strip())
     # A line with a scope beats one with none, but among two scopes only their order would decide.
     if decision.kept_on and (line.platform or ledger.project.dialect.is_literal):
-        paroled = paroled._replace(platform=ledger.machine.label)
+        paroled = on_legs(paroled, {ledger.here}, ledger.legs.traits)[0]
     return [paroled, *(decision.replacement or ())]
 
 
 def relapse_of(test: str, line: Entry, ledger: Ledger) -> StoredResult | None:
     """A failure since its parole began: any on this platform, or one in an ordinary run of another that it covers."""
-    for platform, names in ledger.platforms(test).items():
+    for platform, traits in ledger.platforms(test).items():
         standing = ledger.standing(test, line, platform)
-        for failed in reversed(standing.failures if line.platform in (None, *names) else ()):
+        for failed in reversed(standing.failures if traits.may_have(line.platform) else ()):
             if standing.paroles:
                 is_since = failed.report.time > standing.paroles[-1]
             else:  # this history did not see it begin
                 is_since = failed.xfail is not None or (standing.is_failing and failed.report.is_trial)
-            if is_since and (platform == ledger.machine.label or not failed.report.is_trial):
+            if is_since and (platform == ledger.here or not failed.report.is_trial):
                 return failed
     return None
 

@@ -16,7 +16,6 @@ from reprieve.project import Project
 from reprieve.release.ledger import Ledger
 from reprieve.release.trials.replay import Replayed, Replayer, with_later_files
 from reprieve.release.trials.site import TrialSite
-from reprieve.results.conditions import THIS_PYTHON
 from reprieve.results.kinds import OF_THE_GATE
 from reprieve.results.outcomes import Attempt, Outcome
 from reprieve.runners.collection import Collection
@@ -148,8 +147,8 @@ def _with_setup(replayed: Replayed, replayer: Replayer, recorded: Recorded, runn
 def _differences(recorded: Recorded, project: Project, site: TrialSite) -> list[str]:
     """Between the failure's conditions and those that could be had here."""
     report, found = recorded.result.report, []
-    if report.python not in (None, THIS_PYTHON):
-        found.append(f"it failed on Python {report.python}, and this is {THIS_PYTHON}")
+    if report.python not in (None, project.interpreter.python):
+        found.append(f"it failed on Python {report.python}, and this is {project.interpreter.python}")
     if report.platform and report.platform not in site.machine.names():
         found.append(f"it failed on {report.platform}, and this machine is {site.machine.label}")
     if report.commit_sha and project.code.differ(

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
 
+from reprieve.history.legs import RECENT_SECONDS
 from reprieve.history.queries import StoredReport, StoredResult
 from reprieve.history.schema import PASSED
 from reprieve.project import Project
-from reprieve.results.conditions import THIS_PYTHON, Conditions
+from reprieve.results.conditions import Conditions
 from reprieve.runners.trials import TrialStart
 from reprieve.suite.lists import load_lists
 from reprieve.suite.stages import Stage
@@ -15,8 +16,6 @@ from reprieve.suite.stages.lookup import OverlapIndex
 from reprieve.waivers.arguments import other_options
 from reprieve.waivers.dialects import TREE
 from reprieve.waivers.entry import Entry
-
-RECENT_SECONDS = 30 * 86400  # after so long a silence, a Python or a set of flags is no longer in use
 
 
 class Setup(NamedTuple):
@@ -30,9 +29,8 @@ class Setup(NamedTuple):
     def key(self) -> tuple[str | None, object]:
         return self.python, _essence(self.start.launch)
 
-    @property
-    def is_at_hand(self) -> bool:
-        return self.python in (None, THIS_PYTHON)
+    def runs_on(self, python: str | None) -> bool:
+        return self.python in (None, python)
 
 
 _essence = cache(lambda launch: launch.essence)

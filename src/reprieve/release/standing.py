@@ -40,6 +40,7 @@ class Standing:
     """One test on one platform."""
 
     proofs: tuple[Proof, ...]  # it needs them all
+    python: str | None = None  # of this command's trials, if they are for its leg
     last: CountedRun | None = None
     failure: Failure | None = None  # the latest, however long ago
     is_changed: bool = False  # that failure is not the one that it was waived for
@@ -76,7 +77,8 @@ class Standing:
     @property
     def missing_pythons(self) -> list[str]:
         """Those that it still has to be proven on, and that this command does not run on."""
-        return sorted({str(one.setup.python) for one in self.proofs if one.runs_left and not one.setup.is_at_hand})
+        unproven = (one.setup for one in self.proofs if one.runs_left and self.python)
+        return sorted({str(setup.python) for setup in unproven if not setup.runs_on(self.python)})
 
     @property
     def last_probed(self) -> float | None:

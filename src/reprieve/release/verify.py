@@ -69,6 +69,8 @@ def verify(
     with site.trials() as runner:
         collection = Collection(runner)
         collection.load([*targets, *lines])
+        if cause := next(filter(None, (collection[entry].false_start for entry in (*targets, *lines))), None):
+            raise ReprieveError(cause)
         records = {test: TrialRecord(test) for target in targets for test in _tests_of(project, target, collection)}
         matcher = Matcher(document.entries, project.dialect)
         for line in lines:
@@ -193,7 +195,7 @@ def _rehearse(
     # Some tests of a wide line may have been proven by an earlier call.
     records = {test: TrialRecord(test, line) for line, decision in going.items() for test in decision.freed}
     records |= {record.test: record for record in result.records}
-    freed = {line: freed_here(one.freed, ledger.machine.label, collection[line].tests) for line, one in going.items()}
+    freed = {line: freed_here(one.freed, ledger.here, collection[line].tests) for line, one in going.items()}
     objections = rehearsal.check(freed, list_with, records).objections
     result.is_rehearsed = True
     result.warnings += rehearsal.warnings

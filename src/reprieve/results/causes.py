@@ -8,7 +8,8 @@ from reprieve.results.forgiveness import is_named_by
 from reprieve.results.inner_errors import root_causes
 from reprieve.results.kinds import CRASH, OUT_OF_MEMORY
 from reprieve.results.metrics import BAD_METRIC, REGRESSION, without_figures
-from reprieve.results.outcomes import Failure
+from reprieve.results.outcomes import WITHHELD, Failure
+from reprieve.text import digest
 from reprieve.waivers.ids import split_parameters
 
 _NUMBER = r"(?:(?<!\w)[-+])?(?:\d+(?:[.,_]\d+)*(?:e[-+]?\d+)?|\b(?:inf|nan)\b)"
@@ -87,6 +88,11 @@ def signature(test: str, failure: Failure, kind: str) -> str:
     if program := _PROGRAM.match(failure.message):  # its path is blanked, but which program failed matters
         blanked += f" in {program[1]}"
     return re.sub(r"#(?:[\s,x:.TZ+-]*#)*,?", "#", blanked)
+
+
+def withheld_message(cause: str) -> str:
+    """All that is shared of a failure without its text. It is enough to know the same signature again."""
+    return WITHHELD + digest(cause)[:16]
 
 
 def way_of_failing(failure: Failure, kind: str) -> str:

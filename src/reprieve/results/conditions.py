@@ -3,12 +3,12 @@
 import json
 import re
 import shlex
-import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-THIS_PYTHON = "{}.{}".format(*sys.version_info)
+from reprieve.machine.scopes import Versions
+
 ADDOPTS = "PYTEST_ADDOPTS"
 # What pytest prints, and how it shares out the work. A flag that is not known to be such is taken to matter.
 _NEUTRAL = re.compile(
@@ -91,11 +91,7 @@ class Conditions:
     build: str | None = None  # a digest of the build steps that ran first; empty if there are none
     hash_seed: int | None = None
     untracked: tuple[str, ...] = ()  # files that a trial had, and that its commit lacks
-
-    def is_comparable_to(self, other: "Conditions") -> bool:
-        """Whether a test that passes in the one and fails in the other has changed, or is flaky."""
-        pairs = ((self.platform, other.platform), (self.python, other.python))
-        return all(one == another or not (one and another) for one, another in pairs)
+    versions: Versions | None = field(default=None, compare=False)  # of Python and every installed package
 
 
 def worker_flags(arguments: Sequence[str]) -> tuple[str, ...]:

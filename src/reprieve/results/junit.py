@@ -1,10 +1,12 @@
 """JUnit XML, from any producer."""
 
 import itertools
+import json
 import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -13,8 +15,16 @@ from typing import IO, Any
 from reprieve.errors import ReprieveError
 from reprieve.results.failure_text import MAX_OUTPUT, end_of_output, failure_from_junit
 from reprieve.results.metrics import Metric, from_properties
-from reprieve.results.outcomes import FAILURES, SHARED_BY_PROPERTY, STOPPED_PROPERTY, Attempt, Failure, Outcome
-from reprieve.results.report import Report
+from reprieve.results.outcomes import (
+    FAILURES,
+    MACHINE_PROPERTY,
+    SHARED_BY_PROPERTY,
+    STOPPED_PROPERTY,
+    Attempt,
+    Failure,
+    Outcome,
+)
+from reprieve.results.report import Report, minor_version, read_versions
 from reprieve.results.xml_stream import CaseStream
 from reprieve.text import counted, read_time
 
@@ -51,6 +61,7 @@ class _JunitReader:
         self._numbers = itertools.count()
         self._scopes: dict[str | None, int] = defaultdict(self._numbers.__next__)  # of this suite, by file
         self._process: str | None = None
+        self._machines: set[str] = set()
         self._setup_outputs: dict[tuple[str, str], str] = {}
 
     def attempts(self, stream: CaseStream) -> Iterator[Attempt]:
@@ -116,6 +127,21 @@ class _JunitReader:
             self._report.problem = "pytest stopped early, so some of its tests never ran"
         self._report.host = self._report.host or suite.get("hostname")
         self._report.time = self._report.time or read_time(suite.get("timestamp"))
+        if self._is_pytest:
+            self._note_machine(suite.find(f"properties/property[@name='{MACHINE_PROPERTY}']"))
+
+    def _note_machine(self, element: Any) -> None:
+        """A file that was merged from several machines' is from no one of them."""
+        text, report = "" if element is None else element.get("value", ""), self._report
+        if text in self._machines:
+            return
+        self._machines.add(text)
+        report.platforms, report.python, report.versions = [], None, None
+        if len(self._machines) == 1:
+            with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
+                told = json.loads(text)
+                report.platforms = [name for name in told["names"] if name.isidentifier()]
+                report.python, report.versions = minor_version(told["python"]), read_versions(told.get("versions"))
 
     def _name(self, case: Any) -> tuple[str | None, bool]:
         """The test's name in the history, and whether that is a pytest id."""

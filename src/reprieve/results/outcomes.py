@@ -27,6 +27,8 @@ SKIPS = frozenset({Outcome.SKIPPED, Outcome.XFAILED})
 FAILURES = frozenset({Outcome.FAILED, Outcome.ERROR, Outcome.CRASHED})
 SHARED_BY_PROPERTY = "reprieve.shared_by"  # carries `Failure.shared_by` in JUnit XML
 STOPPED_PROPERTY = "reprieve.stopped_early"  # of a suite, whose XML would not show what -x has left out
+MACHINE_PROPERTY = "reprieve.machine"  # of a suite: JSON with its `names`, its `python` and perhaps all `versions`
+WITHHELD = "its text was not shared; cause "  # begins the message of a failure that `sync` brought without it
 _RULE = re.compile(r"\A[-=*#]{10,}\n\s*")  # a row of signs that only frames the message
 
 
@@ -41,6 +43,10 @@ class Failure:
     timed_out: bool = False
     output: str = ""  # the end of what the test, and a command that failed in it, had printed
     shared_by: str = ""  # the class, file or suite whose fixture failed in tear-down, while this test happened to run
+
+    @property
+    def is_withheld(self) -> bool:
+        return self.message.startswith(WITHHELD)
 
     @property
     def whole(self) -> str:

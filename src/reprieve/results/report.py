@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from reprieve.machine.scopes import Versions
 from reprieve.results.conditions import Launch
 from reprieve.results.failure_text import fit_to_show
 from reprieve.results.journal import Journal
 from reprieve.results.outcomes import FAILURES, Attempt, Outcome
 
 FAILED_OUTSIDE = "a conftest or a plugin failed the session, apart from any test"
+_PACKAGE = re.compile(r"[a-z0-9][a-z0-9-]{0,99} [\w.!+-]{1,100}", re.ASCII)
 
 
 @dataclass
@@ -29,6 +31,7 @@ class Report:
     platforms: list[str] = field(default_factory=list)
     problem: str | None = None  # why the run is not to be trusted as complete
     python: str | None = None
+    versions: Versions | None = None
     launch: Launch | None = None
     hash_seed: int | None = None
     only_measures: bool = False  # it also lists tests that failed after their measurement
@@ -49,7 +52,6 @@ def as_report(journal: Journal, path: Path) -> Report:
     gpus = (name for name in names if name.startswith("sm") and name[2:].isdigit())
     systems = (name for name in names if name in ("linux", "darwin", "win32"))
     time, seed = session.get("time"), str(session.get("hash_seed"))
-    version = re.match(r"\d+\.\d+", str(session.get("python")))
     return Report(
         path,
         (attempt for attempt in journal.attempts() if attempt.outcome is not Outcome.INTERRUPTED),
@@ -61,10 +63,24 @@ def as_report(journal: Journal, path: Path) -> Report:
         platform=_text(session.get("platform")) or next(gpus, None) or next(systems, None),
         platforms=names,
         problem=_problem(journal),
-        python=version[0] if version else None,
+        python=minor_version(session.get("python")),
+        versions=read_versions(session.get("versions")),
         launch=_launch(session.get("arguments")),
         hash_seed=int(seed) if re.fullmatch(r"[0-9]{1,10}", seed) else None,
     )
+
+
+def minor_version(python: object) -> str | None:
+    found = re.match(r"[0-9]\.[0-9]{1,3}", str(python))
+    return found[0] if found else None
+
+
+def read_versions(recorded: object) -> Versions | None:
+    """A pair that could not stand in a scope is left out."""
+    if not isinstance(recorded, dict):
+        return None
+    pairs = ((name, version) for name, version in recorded.items() if isinstance(version, str))
+    return {name: version for name, version in pairs if _PACKAGE.fullmatch(f"{name} {version}")} or None
 
 
 def _launch(arguments: object) -> Launch | None:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -12,7 +11,6 @@ from reprieve.errors import ReprieveError
 from reprieve.runners.processes import SECONDS_TO_TIDY_UP, ProcessEnding
 from reprieve.suite.stages import Stage
 
-PYTEST = (sys.executable, "-m", "pytest")
 _NOT_FOR_JOBS = re.compile(r"PYTEST_XDIST_|REPRIEVE_(DATABASE|\w*(TOKEN|SECRET|KEY))$")
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from reprieve.errors import place
 from reprieve.machine import Machine
 from reprieve.results.outcomes import Outcome
 from reprieve.runners.trials import Trial, TrialOrder, TrialRunner
@@ -20,6 +21,7 @@ class Expansion:
     uncollected: dict[str, str] = field(default_factory=dict)
     nearest: str | None = None
     file_has_tests: bool = False
+    false_start: str | None = None  # why pytest cannot start for it, which says nothing about its tests
 
     @property
     def ids(self) -> list[str]:
@@ -53,7 +55,13 @@ class Collection:
         files = sorted({file_of(entry.test) for entry in entries})
         if len(files) == 1:
             cause = f"pytest died ({trial.ending}): {trial.last_words()}"
-            self._known.update({e.test: Expansion(uncollected=dict.fromkeys(e.paths, cause)) for e in entries})
+            false_start = None
+            if not trial.journal.session:
+                self._runner.keep(trial.folder)
+                false_start = f"pytest could not start: {trial.last_words()} (see {place(trial.log)})"
+            for entry in entries:
+                uncollected = dict.fromkeys(entry.paths, cause)
+                self._known[entry.test] = Expansion(uncollected=uncollected, false_start=false_start)
             return
         # Some import killed the process. Halve the files until it harms only its own entries.
         first = set(files[: len(files) // 2])

@@ -18,7 +18,8 @@ from reprieve.files import state_folder
 from reprieve.results.conditions import Launch
 from reprieve.results.journal import Journal
 from reprieve.results.outcomes import FAILURES
-from reprieve.runners import PYTEST, Job, Resources, Runner, resources_of, stage_variables
+from reprieve.runners import Job, Resources, Runner, resources_of, stage_variables
+from reprieve.runners.interpreter import Interpreter
 from reprieve.runners.local import LocalRunner
 from reprieve.runners.processes import ProcessEnding, last_words
 from reprieve.runners.watch import Deadline, Watch, read_so_far
@@ -104,6 +105,7 @@ class TrialRunner:
         self.start_of: Callable[[Entry], TrialStart] = lambda entry: TrialStart(Launch(self.config.pytest_args))
         self.entry_of: Callable[[str, Stage | None], Entry] = lambda test, stage: Entry(test)  # with its list's terms
         self.variables: dict[str, str] = {}
+        self._interpreter = Interpreter(config)
         self.use(config)
         self.cancel = threading.Event()
         self._folder = folder
@@ -160,7 +162,7 @@ class TrialRunner:
         else:
             selection = [f"--reprieve-trial={as_argument(trial.folder / 'tests.txt', folder)}", *self._paths(tests)]
         move = "" if Path.cwd() == folder else f"cd {shlex.quote(str(folder))} && "
-        return move + trial.start.launch.shell_line(PYTEST, trial.order.seed, selection)
+        return move + trial.start.launch.shell_line(self._interpreter.pytest, trial.order.seed, selection)
 
     def process_key(self, entry: Entry, start: TrialStart | None = None) -> object:
         """Entries may share a process only if this is the same for them."""
@@ -177,13 +179,13 @@ class TrialRunner:
         start, folder = order.start or self.start_of(order.entries[0]), self.new_folder()
         journal, stage = folder / "journal.jsonl", start.stage
         command = [
-            *start.launch.command(PYTEST),
+            *start.launch.command(self._interpreter.pytest),
             *("-p", "reprieve"),  # even where plugins are not loaded by default
             *("-o", f"cache_dir={folder / 'cache'}"),  # the user's last failures stay as they are
             f"--reprieve-journal={journal}",
             *self._selection(order, folder),
         ]
-        variables = stage_variables(stage, folder) if stage else {}
+        variables = self._interpreter.variables | (stage_variables(stage, folder) if stage else {})
         variables |= dict(start.launch.env) | self.variables | {"PYTHONHASHSEED": str(order.seed)}
         platform = self._platform if self.runner.is_remote else None
         resources = resources_of(stage) if stage else Resources(platform)
@@ -222,7 +224,7 @@ class TrialRunner:
         if trial.order.is_by_name or (not never_began and trial.ending.code != _USAGE_ERROR):
             return
         if b"while loading conftest" in trial.log.read_bytes():
-            return  # the tests under that conftest fail; the others may be fine
+            return  # other folders' tests may be fine
         self.keep(trial.folder)
         raise ReprieveError(f"pytest could not start: {trial.last_words()} (see {place(trial.log)})")
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from reprieve.edits.waive import write_lines
 from reprieve.errors import ReprieveError
+from reprieve.history.legs import Legs, sightings_in
 from reprieve.history.queries import FailedAttempt, History, StoredReport
 from reprieve.history.reproductions import Dependence, Reproduction, latest_reproductions
 from reprieve.history.schema import EXPECTED, FLAKY
@@ -63,7 +64,8 @@ class Triage:
 def triage(project: Project, request: TriageRequest) -> Triage:
     with open_reports(project, request.choice) as chosen:
         database, reports, errors = chosen.history, chosen.reports, chosen.errors
-        histories = [History(one) for one in dict.fromkeys((database, chosen.home)) if one]
+        sources = list(filter(None, dict.fromkeys((database, chosen.home))))
+        histories = list(map(History, sources))
         filed: dict[str, tuple[str, bool]] = {}
         causes = Causes(project.kinds)
         cover = ListCover(project, request.waivers or load_waivers(project.config, missing_ok=True))
@@ -71,7 +73,9 @@ def triage(project: Project, request: TriageRequest) -> Triage:
         groups = group_errors(found, causes, cover, find_outages=request.find_outages)
         tests = {error.test for group in groups for error in group.errors}
         results = (result for history in histories for result in history.recent_of_each(tests))
-        past = FailureHistory(results, reports, causes, project.main, project.config.folder)
+        seen = [one for source in sources for one in sightings_in(source, project.main, project.config.platforms)]
+        legs = Legs(seen, project.config.platforms)
+        past = FailureHistory(results, reports, causes, project.main, legs, project.config.folder)
         probation = Probation(project, database, project.kinds)
         known = latest_reproductions(database, tests) if database else {}
         for group in groups:

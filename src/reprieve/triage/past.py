@@ -8,9 +8,11 @@ from itertools import pairwise, takewhile
 from pathlib import Path
 
 from reprieve.git import ask_git
+from reprieve.history.legs import Legs
 from reprieve.history.main_branch import MainBranch
-from reprieve.history.queries import FailedAttempt, StoredReport, StoredResult
+from reprieve.history.queries import FailedAttempt, StoredMachine, StoredReport, StoredResult
 from reprieve.history.schema import FAILED, FLAKY, PASSED, SKIPPED
+from reprieve.results.causes import withheld_message
 from reprieve.results.kinds import INFRASTRUCTURE
 from reprieve.triage.groups import Causes, FailureStatus
 
@@ -26,11 +28,14 @@ class FailureHistory:
         current: Sequence[StoredReport],
         causes: Causes,
         main: MainBranch,
+        legs: Legs,
         folder: Path,
     ) -> None:
         self._current = {report.identity for report in current}
         self._causes = causes
         self._main = main
+        self.legs = legs
+        self._may_be_alike = cache(legs.may_be_alike)
         self._folder = folder
         self._evidence = _evidence_in(results, causes)
         self._was_reverted = cache(self._ask_if_reverted)
@@ -38,12 +43,13 @@ class FailureHistory:
     def judge(self, error: FailedAttempt) -> tuple[FailureStatus, tuple[str | None, str | None]]:
         """The status, and the last good and first bad commit."""
         report, cause = error.report, self._causes.cause_of(error.test, error.failure)
+        withheld = withheld_message(cause)
         earlier = [
-            (past, why)
+            (past, cause if past.failure and past.failure.message == withheld else why)
             for past, why in self._evidence[error.test]
             if past.report.identity not in self._current
             and past.report.time <= report.time
-            and past.report.is_comparable_to(report)
+            and self._may_be_alike(past.report.machine, report.machine)
         ]
         on_main = [(past, why) for past, why in earlier if self._main.has(past.report)]
         is_same = [past.outcome == FAILED and why == cause for past, why in on_main]
@@ -57,10 +63,16 @@ class FailureHistory:
             return FailureStatus.FLAKY, (None, None)
         return (FailureStatus.FAILING_ON_MAIN if streak else FailureStatus.NEW), (good, bad)
 
-    def passes_elsewhere(self, test: str, failing: set[str]) -> bool:
-        """Whether the test's latest result on some other platform is a pass."""
-        latest = {past.report.platform: past.outcome for past, _ in self._evidence[test]}
-        return any(outcome == PASSED for platform, outcome in latest.items() if platform and platform not in failing)
+    def passing_on(self, test: str, failing: Iterable[StoredMachine]) -> set[StoredMachine]:
+        """The machines where it has just passed, and the other living legs where it did last time."""
+        passes, latest = set(), {}
+        for past, _ in self._evidence[test]:
+            if past.report.identity in self._current and past.outcome == PASSED:
+                passes.add(past.report.machine)
+            if len(legs := self.legs.of(past.report.machine)) == 1 and self.legs.is_living(legs[0]):
+                latest[legs[0]] = past
+        own = {leg for machine in failing for leg in self.legs.of(machine)}
+        return passes | {one.report.machine for leg, one in latest.items() if leg not in own and one.outcome == PASSED}
 
     def _is_flaky(
         self, report: StoredReport, cause: str, earlier: list[tuple[StoredResult, str | None]], is_same: list[bool]

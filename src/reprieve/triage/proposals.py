@@ -9,14 +9,16 @@ from pathlib import Path
 
 from reprieve.edits.waive import WaiverTerms
 from reprieve.git import ask_git
-from reprieve.history.queries import FailedAttempt
-from reprieve.machine import with_groups
+from reprieve.history.queries import FailedAttempt, StoredMachine
+from reprieve.machine import Groups
+from reprieve.machine.differences import Leg, parting_scopes
+from reprieve.machine.scopes import Traits
 from reprieve.project import Project
 from reprieve.results.causes import match_text
 from reprieve.results.forgiveness import forgives, is_named_by
 from reprieve.results.kinds import INFRASTRUCTURE
 from reprieve.suite.owners import Owners
-from reprieve.triage.groups import Group
+from reprieve.triage.groups import FailureStatus, Group
 from reprieve.triage.past import FailureHistory
 from reprieve.waivers.document import Document
 from reprieve.waivers.entry import SKIP, Entry
@@ -41,11 +43,49 @@ class ListCover:
     def __init__(self, project: Project, document: Document) -> None:
         self.keys = {entry.key for entry in document.entries}
         matcher = Matcher(document.entries, project.dialect)
-        names = cache(lambda platforms: with_groups(platforms.split(), project.config.platforms))
-        self._winner = cache(lambda test, platforms: matcher.sure_winner(test, names(platforms)))
+        traits = cache(lambda machine: machine.traits(project.config.platforms))
+        self._winner = cache(lambda test, machine: matcher.sure_winner(test, traits(machine)))
 
     def __call__(self, error: FailedAttempt) -> bool:
-        return error.is_node_id and forgives(self._winner(error.test, error.report.platforms), error.failure)
+        return error.is_node_id and forgives(self._winner(error.test, error.report.machine), error.failure)
+
+
+class _ScopeChooser:
+    """The simplest scope that has a failure's leg, and no leg on which its test passes."""
+
+    def __init__(self, groups: list[Group], past: FailureHistory, platforms: Groups) -> None:
+        self._past = past
+        self._platforms = platforms
+        self._scopes = cache(self._find_scopes)
+        # Two causes need two lines, since each names its own bug and error.
+        self._failing: dict[tuple[str, str], set[StoredMachine]] = {}
+        self._causes: dict[str, set[str]] = {}
+        for group in groups:
+            for error in group.errors:
+                self._failing.setdefault((error.test, group.cause), set()).add(error.report.machine)
+                self._causes.setdefault(error.test, set()).add(group.cause)
+
+    def __call__(self, error: FailedAttempt, group: Group) -> str | None:
+        own = frozenset(self._failing[error.test, group.cause])
+        every = {one for cause in self._causes[error.test] for one in self._failing[error.test, cause]}
+        if not (passing := frozenset(self._past.passing_on(error.test, every) - every)):
+            return None
+        # A flake happened to fail on this Python, and will fail on another tomorrow.
+        is_flaky = group.statuses[error.test] is FailureStatus.FLAKY
+        traits = self._traits(error.report.machine, is_flaky)
+        scopes = self._scopes(own, passing | (every - own), is_flaky, group.errors[0].failure.text)
+        return next((scope for scope in scopes or () if traits.has(scope)), None)
+
+    def _find_scopes(
+        self, failing: frozenset[StoredMachine], others: frozenset[StoredMachine], is_flaky: bool, error: str
+    ) -> list[str] | None:
+        legs = [Leg(one.platform, self._traits(one, is_flaky)) for one in sorted(failing, key=repr)]
+        known = [self._traits(one, is_flaky) for one in others if one.platforms]
+        return parting_scopes(legs, known, error)
+
+    def _traits(self, machine: StoredMachine, is_flaky: bool) -> Traits:
+        traits = machine.traits(self._platforms)
+        return traits._replace(versions={}, has_all_versions=False) if is_flaky else traits
 
 
 def propose(
@@ -56,9 +96,7 @@ def propose(
     owners = Owners(Path(top) if top else project.config.folder)
     owner_of = cache(lambda file: owners.of(path) if (path := project.roots.locate(file)) else None)
     line_with = cache(lambda terms: terms.lines_for(Entry(""))[0])
-    failing: dict[str, set[str]] = {}
-    for error in (error for group in groups for error in group.errors):
-        failing.setdefault(error.test, set()).add(error.report.platform)
+    scope_for = _ScopeChooser(groups, past, project.config.platforms)
     proposals, taken, today = [], set(), date.today()
     for group in groups:
         proposal = Proposal(has_bug=group.id in bugs)
@@ -71,9 +109,8 @@ def propose(
         for error in group.errors:
             if cover(error):
                 continue
-            test, platform = error.test, error.report.platform
-            is_scoped = "" not in failing[test] and past.passes_elsewhere(test, failing[test])
-            target = Entry(test, platform=platform if is_scoped else None)
+            test = error.test
+            target = Entry(test, platform=scope_for(error, group))
             if refusal := _refusal(project, group, error, target, cover):
                 proposal.refusals[test] = refusal
             elif target.key not in taken:

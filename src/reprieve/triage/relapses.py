@@ -9,6 +9,7 @@ from reprieve.git.log import read_log
 from reprieve.history.database import Database
 from reprieve.history.evidence import released_tests, releases_of
 from reprieve.history.queries import FailedAttempt, History
+from reprieve.machine.scopes import is_plain
 from reprieve.project import Project
 from reprieve.results.causes import way_of_failing
 from reprieve.results.forgiveness import is_named_by
@@ -91,8 +92,9 @@ class Probation:
     def _to_restore(self, line: Entry, error: FailedAttempt) -> Entry:
         """For this test only, dated today so that its evidence begins anew, and without a date that is past."""
         today = date.today()
-        is_in_scope = line.platform in error.report.platforms.split()
-        platform = line.platform if is_in_scope or not line.platform else error.report.platform or line.platform
+        platform = line.platform
+        if not error.report.machine.traits(self._project.config.platforms).may_have(platform):
+            platform = error.report.platform or platform if is_plain(platform) else None
         line = line._replace(test=error.test, selection=None, platform=platform, since=today, line=0)
         line = line._replace(until=None if line.is_overdue(today) else line.until)
         fields = write_fields(**{name: getattr(line, name) for name in FIELDS})

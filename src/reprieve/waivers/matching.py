@@ -1,9 +1,10 @@
 """Which lines cover a test, and which of them wins."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 
+from reprieve.machine.scopes import Traits
 from reprieve.waivers.dialects import Dialect
 from reprieve.waivers.entry import Entry, Selection
 from reprieve.waivers.ids import file_of, holds, id_key, lineage, split_parameters
@@ -54,9 +55,9 @@ class Matcher:
     ) -> Entry | None:
         return next((entry for entry in self.covering(spellings, selects) if is_on(entry.platform)), None)
 
-    def sure_winner(self, test: str, platforms: Set[str]) -> Entry | None:
+    def sure_winner(self, test: str, machine: Traits) -> Entry | None:
         """For a result from elsewhere. What a -k or -m selects is unknown there, so such a line is not counted on."""
-        return self.winner([test], {None, *platforms}.__contains__, lambda entry: not entry.has_expression)
+        return self.winner([test], machine.has, lambda entry: not entry.has_expression)
 
     def spellings(self, test: str, entries: Iterable[Entry]) -> list[str]:
         """Of a test that `entries` select. A literal line with flags waives a list entry by its text."""

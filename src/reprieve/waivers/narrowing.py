@@ -3,6 +3,8 @@
 from collections.abc import Set
 
 from reprieve.machine import ARCHITECTURES, SYSTEMS, Groups, is_gpu_name, members
+from reprieve.machine.ranges import implies
+from reprieve.machine.scopes import AND, is_plain, terms_of, version_term
 from reprieve.waivers.entry import Entry
 
 
@@ -15,8 +17,10 @@ def known_platforms(groups: Groups) -> set[str]:
 def platforms_left(scope: str | None, freed: Set[str], groups: Groups) -> list[str]:
     """The known platforms that a line reaches, less the names of the machine that is freed."""
     known = known_platforms(groups)
-    if scope is None:
+    if scope is None or version_term(scope):
         reached = known
+    elif not is_plain(scope):
+        reached = known.intersection(*(platforms_left(term, freed, groups) for term in terms_of(scope)))
     elif scope in groups:
         reached = known & members(scope, groups)
     elif scope in SYSTEMS | ARCHITECTURES:
@@ -31,7 +35,13 @@ def platforms_left(scope: str | None, freed: Set[str], groups: Groups) -> list[s
 
 
 def on_platforms(entry: Entry, platforms: list[str]) -> list[Entry]:
-    return [entry._replace(platform=platform) for platform in platforms]
+    return [entry._replace(platform=within(entry.platform, platform)) for platform in platforms]
+
+
+def within(scope: str | None, part: str) -> str:
+    """`part`, with the versions that `scope` asks for and that it leaves open: a narrowing must not widen a line."""
+    kept = [term for term in terms_of(scope) if version_term(term) and not implies(part, term)]
+    return AND.join([*terms_of(part), *kept])
 
 
 def for_tests(entry: Entry, tests: list[str]) -> list[Entry]:

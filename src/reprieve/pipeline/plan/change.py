@@ -11,7 +11,6 @@ from reprieve.errors import ReprieveError
 from reprieve.files import TextFile
 from reprieve.git import run_git
 from reprieve.git.tree import WorkTree
-from reprieve.machine import Machine
 from reprieve.pipeline.plan.splitting import Splitter
 from reprieve.project import Project
 from reprieve.source.answers import Presence
@@ -127,7 +126,7 @@ class FreedLineFinder:
                 yield stage.name, pairs
 
     def _is_on(self, stage: Stage, scope: str | None) -> bool:
-        return stage.may_be_on(scope, self._groups) if stage.platform else Machine(self._groups).is_on(scope)
+        return stage.may_be_on(scope, self._groups) if stage.platform else self._project.machine().is_on(scope)
 
     def _frees(self, line: Entry, target: Entry, stage: Stage | None) -> bool:
         """In doubt it does: pytest then selects exactly, and at worst a stage runs nothing."""

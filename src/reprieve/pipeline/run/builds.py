@@ -46,8 +46,10 @@ def _run(project: Project, runner: Runner, build: Build, log: Path, follower: Fo
             follower.read([log.parent])
         return False
 
-    folder = project.config.folder
-    job = Job(build.name, strict_shell(build.command), folder, log, {}, Resources(pool=build.pool), build.timeout)
+    folder, variables = project.config.folder, project.interpreter.variables
+    job = Job(
+        build.name, strict_shell(build.command), folder, log, variables, Resources(pool=build.pool), build.timeout
+    )
     try:
         ending = runner.run(job, threading.Event(), look)
         look(True)
@@ -70,4 +72,4 @@ def _state(project: Project, tree: WorkTree) -> object:
     outputs = [
         [str(path), *([path.stat().st_size, path.stat().st_mtime_ns] if path.is_file() else ())] for path in paths
     ]
-    return [tree.key, repr(builds), outputs]
+    return [tree.key, repr(builds), outputs, *([] if project.interpreter.is_own else [project.interpreter.path])]

@@ -1,11 +1,12 @@
 """What earlier pipelines on the same tree have already shown."""
 
 import os
-import sys
 from collections.abc import Callable
+from functools import cached_property
 
 from reprieve.history.pipelines import Outcomes, ReusableResult, StoredStage
 from reprieve.machine import Machine
+from reprieve.machine.scopes import terms_of, version_term
 from reprieve.pipeline.plan import Plan, PlannedStage
 from reprieve.pipeline.run.result import REGRESSED, StageState
 from reprieve.project import Project
@@ -47,9 +48,24 @@ class Reuse:
         stage, config = planned.stage, self._config
         definition = stage._replace(name=stage.family, path=None, line=None, shard=1, rotation=None, tags=(), tests=())
         platform = stage.platform or Machine(config.platforms).label
-        conditions = (platform, config.pytest_args, config.builds, config.matching, sys.version_info[:2])
+        conditions = (
+            platform,
+            config.pytest_args,
+            config.builds,
+            config.matching,
+            self._project.interpreter.minor_version,
+        )
         variables = ((name, os.environ[name]) for name in _TELLING_VARIABLES if os.environ.get(name))
-        return digest(definition, *conditions, *self._project.launch_of(stage).ambient_options, *variables)
+        return digest(
+            definition, *conditions, *self._project.launch_of(stage).ambient_options, *variables, *self._installed
+        )
+
+    @cached_property
+    def _installed(self) -> list[object]:
+        """Another environment's results are its own, and an upgrade can change which lines apply."""
+        interpreter, machine = self._project.interpreter, self._project.machine()
+        terms = {term for line in self._waivers for term in terms_of(line.platform) if version_term(term)}
+        return [*([] if interpreter.is_own else [interpreter.path]), *sorted(filter(machine.is_on, terms))]
 
     def key(self, planned: PlannedStage, plan: Plan) -> str:
         def in_effect(lines: list[Entry]) -> object:

@@ -19,7 +19,7 @@ from reprieve.project import Project
 from reprieve.results.conditions import flag_names
 from reprieve.results.kinds import INFRASTRUCTURE, looks_like_outage
 from reprieve.results.outcomes import FAILURES, PASSES, Attempt
-from reprieve.runners import PYTEST, Job, Runner, Unserved, resources_of, stage_variables, strict_shell
+from reprieve.runners import Job, Runner, Unserved, resources_of, stage_variables, strict_shell
 from reprieve.runners.processes import Cancelled, ProcessEnding, last_words
 from reprieve.runners.stage.order import StageOrder, WorkerOutput, gather, without_variant
 from reprieve.suite.stages import pattern_for
@@ -165,7 +165,8 @@ class StageRun:
         return job._replace(avoid=avoid, grace=_SECONDS_TO_TIDY_UP)
 
     def _variables(self, workspace: Path) -> dict[str, str]:
-        own = stage_variables(self._stage, workspace) | self._context.variables
+        own = self._context.project.interpreter.variables | stage_variables(self._stage, workspace)
+        own |= self._context.variables
         if self._context.flags.detailed_log:
             own["PYTHONUNBUFFERED"] = "1"
         return own | dict(self._stage.env)
@@ -187,7 +188,7 @@ class StageRun:
             "done": {test: one.protection for test, one in self._usable.items()} | passed,
         }
         pytest = [
-            *self._context.project.launch_of(stage).command(PYTEST),
+            *self._context.project.launch_of(stage).command(self._context.project.interpreter.pytest),
             *("-p", "reprieve", "-o", f"cache_dir={workspace / 'cache'}"),
             *(("-vv", "--capture=no") if flags.detailed_log else ()),
             *((f"--basetemp={workspace / 'tmp'}",) if flags.debug else ()),

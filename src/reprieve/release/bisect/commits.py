@@ -2,7 +2,6 @@
 
 import os
 import random
-import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -62,12 +61,7 @@ class CommitRunner:
 
         runner.use(config._replace(folder=moved(config.folder), roots=tuple(map(moved, config.roots))))
         # An editable install points at the user's checkout, where every commit would look the same.
-        own = [
-            Path(name)
-            for name in sys.path
-            if name and not Path(name).resolve().is_relative_to(Path(sys.prefix).resolve())
-        ]
-        inside = [str(moved(path)) for path in own if moved(path) != path]
+        inside = [str(moved(path)) for path in project.interpreter.outside_paths if moved(path) != path]
         runner.variables = {
             "PYTHONPATH": os.pathsep.join(filter(None, [*inside, os.environ.get("PYTHONPATH")])),
             "PYTHONDONTWRITEBYTECODE": "1",  # bytecode is checked by size and second, and commits change faster

@@ -80,7 +80,7 @@ class Rehearsal:
             known = known_pollutions(database)
         for victim, found in known.items():
             culprits = [test for test in found.tests if test != victim and test in owners]
-            waiver = self._ledger.matcher.sure_winner(victim, machine.names())
+            waiver = self._ledger.matcher.sure_winner(victim, machine.traits)
             if not culprits or (waiver and waiver.waives) or not project.roots.locate(victim):
                 continue
             start = TrialStart(found.launch, self._ledger.setups.stage_of(Entry(victim), machine.given))

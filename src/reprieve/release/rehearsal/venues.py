@@ -23,7 +23,6 @@ from reprieve.release.trials.site import TrialSite
 from reprieve.results.causes import signature
 from reprieve.results.conditions import Launch, worker_flags
 from reprieve.results.outcomes import FAILURES, PASSES, Attempt, Outcome
-from reprieve.runners import PYTEST
 from reprieve.runners.trials import TrialRunner, TrialStart
 from reprieve.suite.stages import Stage
 from reprieve.suite.stages.loading import EVERYTHING, ONLY_STAGE
@@ -181,7 +180,7 @@ class Venues:
             meter.charge(run.result.seconds, venue.start.gpus)
         if allowed < limit and run.result.problems and run.result.seconds >= allowed:
             raise OutOfTime
-        command = venue.start.launch.shell_line(PYTEST, self._seed, [f"--waives-file={path}"])
+        command = venue.start.launch.shell_line(venue.project.interpreter.pytest, self._seed, [f"--waives-file={path}"])
         if self._ledger.project.stage_named(venue.name):
             command = Launch().shell_line(
                 ("reprieve", "run"), self._seed, [f"--stage-list={venue.name}", f"--waives-file={path}"]
@@ -269,7 +268,7 @@ class Venues:
 
     def _setups(self, test: str, line: Entry | None) -> list[Setup]:
         setups = [proof.setup for proof in self._ledger.standing(test, line).proofs]
-        return [setup for setup in setups if setup.is_at_hand] or setups
+        return [setup for setup in setups if setup.runs_on(self._ledger.origin.python)] or setups
 
     def _terms(self, tests: Iterable[str], stage: Stage | None) -> list[Entry]:
         entries = (self._ledger.setups.entry_of(test, stage) for test in tests)

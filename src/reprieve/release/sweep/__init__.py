@@ -7,6 +7,7 @@ from functools import partial
 
 from reprieve.config.values import Budget
 from reprieve.edits.bugs import look_up, references, tell_of_last_waivers
+from reprieve.errors import ReprieveError
 from reprieve.evidence.release import ReleaseRule
 from reprieve.project import Project
 from reprieve.release.ledger import Ledger
@@ -128,8 +129,12 @@ def find_tests(result: Sweep, site: TrialSite, runner: TrialRunner) -> dict[str,
         collection.load(waiver.line for waiver in waivers)
         reading.result()
     records: dict[str, TrialRecord] = {}
+    if waivers and all(collection[waiver.line].false_start for waiver in waivers):
+        raise ReprieveError(collection[waivers[0].line].false_start or "")
     for waiver in waivers:
-        if not judge_missing(result.ledger, waiver, collection[waiver.line]):
+        if cause := collection[waiver.line].false_start:
+            waiver.reason = cause
+        elif not judge_missing(result.ledger, waiver, collection[waiver.line]):
             waiver.collected = collection[waiver.line].ids
             waiver.tests = tests_relying_on(waiver.line, matcher, collection)
             waiver.reason = "no test relies on this line: it matches none, or each has a line of its own"
@@ -191,7 +196,7 @@ def _rehearse(result: Sweep, rehearsal: Rehearsal, judge: LineJudge, records: di
         without_paroles(edit, (line for line in freeing if line not in lines))
         return edit.result()
 
-    freed = {line: freed_here(waiver.freed, result.platform, records) for line, waiver in freeing.items()}
+    freed = {line: freed_here(waiver.freed, result.ledger.here, records) for line, waiver in freeing.items()}
     verdicts = rehearsal.check(freed, list_with, records)
     for line, objection in verdicts.objections.items():
         judge.object_to(freeing[line], objection)

@@ -131,7 +131,9 @@ class Schedule:
         """With no setup at hand it is still probed, for what that is worth."""
         standing = self._ledger.standing(record.test, record.line)
         at_hand = [
-            one for one in standing.proofs if one.setup.is_at_hand and not self._site.cannot_run(one.setup.start.stage)
+            one
+            for one in standing.proofs
+            if one.setup.runs_on(self._ledger.origin.python) and not self._site.cannot_run(one.setup.start.stage)
         ]
         usual = self._ledger.setups.usual(Entry(record.test), self._ledger.machine.label)
         for proof in at_hand or [standing.weakest._replace(setup=usual, company=None, lacks_company=False)]:

@@ -9,9 +9,9 @@ from pathlib import Path
 from reprieve.errors import ReprieveError, place
 from reprieve.git import ask_git
 from reprieve.git.code import Files
-from reprieve.machine import Machine
 from reprieve.machine.claims import contradiction
 from reprieve.machine.gpu import visible_gpus
+from reprieve.machine.scopes import terms_of
 from reprieve.pipeline.run.builds import run_builds
 from reprieve.pipeline.run.result import DONE
 from reprieve.project import Project
@@ -32,14 +32,14 @@ class TrialSite:
         self.runner = runner
         self._project = project
         self._all = project.suite.stages if project.config.stage_files() else []
-        self.machine = Machine(project.config.platforms, platform)
+        self.machine = project.machine(platform)
         if (runner.is_remote and not platform) or not self.machine.given:
             self.machine.given = self._only_platform()
         self._own = [stage for stage in self._all if stage.platform == self.machine.given]
         if runner.is_remote and self.machine.given and not self._own:
             runner.check(Resources(pool=self.machine.given))  # or a misspelt name would run anywhere
         # A line for one stage is for that stage's platform.
-        scopes = {line.platform for line in load_waivers(project.config).entries}
+        scopes = {term for line in load_waivers(project.config).entries for term in terms_of(line.platform)}
         self.machine.aliases = {stage.name for stage in self._own if stage.name in scopes}
         if runner.is_remote:
             self.machine.assume(

@@ -41,7 +41,7 @@ class Companies:
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._names = ledger.machine.names()
+        self._traits = ledger.machine.traits
         self._is_left_out = cache(self._ask_if_left_out)
         self.seconds_before = cache(self._seconds_before)
 
@@ -63,7 +63,7 @@ class Companies:
 
     def _ask_if_left_out(self, test: str) -> bool:
         """Skipping a polluter is a fix. But one that is skipped for a failure of its own is meant to come back."""
-        line = self._ledger.matcher.sure_winner(test, self._names)
+        line = self._ledger.matcher.sure_winner(test, self._traits)
         if line is None or line.action != SKIP:
             return False
         failure = self._ledger.standing(test, line).failure

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from reprieve.errors import ReprieveError
-from reprieve.machine import ARCHITECTURES, SYSTEMS, Groups, is_gpu_name, members, with_groups
+from reprieve.machine import ARCHITECTURES, SYSTEMS, Groups, is_gpu_name, with_groups
 from reprieve.machine.models import MODELS, WITH_ARM, model_in
+from reprieve.machine.scopes import judge, version_term
 from reprieve.text import excerpt
 from reprieve.waivers.entry import Entry
 
@@ -90,10 +91,12 @@ class Stage(NamedTuple):
     def may_be_on(self, scope: str | None, groups: Groups) -> bool:
         if scope is None or scope == self.name:
             return True
-        wanted = members(scope, groups)
-        may_have_the_cpu = not self.cpu and not wanted.isdisjoint(ARCHITECTURES)
-        may_have_the_gpu = not self.sm and self.gpus != 0 and any(map(is_gpu_name, wanted))
-        return bool(wanted & (self.names(groups) | {self.name} | SYSTEMS)) or may_have_the_cpu or may_have_the_gpu
+        return judge(scope, groups, self._may_have) is True
+
+    def _may_have(self, term: str) -> bool:
+        if term in (self.platform, self.sm, self.cpu, self.name) or term in SYSTEMS or version_term(term):
+            return True
+        return (not self.cpu and term in ARCHITECTURES) or (not self.sm and self.gpus != 0 and is_gpu_name(term))
 
 
 def make_stage(name: str, path: Path, line: int, fields: dict[str, Any]) -> Stage:
