@@ -116,7 +116,7 @@ def test_no_test_loses_its_waiver_where_it_is_not_proven(states, text, may_split
     new = decide(LineEvidence(line, tests, may_split=may_split), GROUPS).replacement
 
     def is_waived(test, platform, lines):
-        return any(one.test in ("f", test) and one.platform in (None, *platform.names) for one in lines)
+        return any(one.test in ("f", test) and platform.traits.has(one.platform) for one in lines)
 
     for test, platforms in tests.items():
         for platform in platforms.values():

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from reprieve.check import lines, overlaps
+from reprieve.check import lines, overlaps, scopes
 from reprieve.check.existence import ExistenceCheck, UnknownEntry
 from reprieve.check.problems import ERROR, WARNING, Problem
 from reprieve.config import Config, find_config
@@ -12,6 +13,7 @@ from reprieve.config.settings import RULES
 from reprieve.errors import ReprieveError
 from reprieve.files import TextFile
 from reprieve.git.revisions import Repository
+from reprieve.machine.scopes import Traits
 from reprieve.project import Project
 from reprieve.source.cache import OutlineCache
 from reprieve.source.index import SourceIndex
@@ -38,7 +40,7 @@ class CheckResult:
 def check(project: Project, *, collect: bool = False, base: str | None = None, strict: bool = False) -> CheckResult:
     config, outlines = project.config, OutlineCache(project.config.folder)
     fork_point = None if base is None else Repository(config.folder).fork_point(base)  # a bad base fails at once
-    checked = _examine(config, project.bugs, outlines, collect)
+    checked = _examine(config, project, outlines, collect)
     severities = {**RULES, **config.check.severity}
     problems = []
     for problem in checked.problems:
@@ -55,8 +57,9 @@ def check(project: Project, *, collect: bool = False, base: str | None = None, s
     return replace(checked, problems=problems)
 
 
-def _examine(config: Config, bugs: Bugs, outlines: OutlineCache, collect: bool) -> CheckResult:
+def _examine(config: Config, project: Project, outlines: OutlineCache, collect: bool) -> CheckResult:
     problems: list[Problem] = []
+    bugs = project.bugs
     try:
         document = load_waivers(config)
     except ReprieveError as error:
@@ -76,11 +79,29 @@ def _examine(config: Config, bugs: Bugs, outlines: OutlineCache, collect: bool) 
     problems += overlaps.within_lists(lists)
     problems += existence.problems
     problems += overlaps.unlisted(document, lists, config, but_not=existence.dead)
-    problems += lines.misspelt_platforms(document, {**dict.fromkeys(stage_names, ()), **config.platforms})
+    groups = {**dict.fromkeys(stage_names, ()), **config.platforms}
+    problems += scopes.doubtful_scopes(document, groups, partial(_known_legs, project))
     # A block that YAML repeats through an alias has each of its problems once.
     problems = list(dict.fromkeys(problems))
     waivers, list_entries = len(document.waivers), len(lists.entries)
     return CheckResult(problems, waivers, list_entries, existence.unknown, existence.needed_collection)
+
+
+def _known_legs(project: Project) -> list[Traits]:
+    """This machine, and the history's living legs. Without a history, CI may have any Python and any version."""
+    try:
+        here = Traits(set(), project.interpreter.versions, True)
+        if not project.has_history:
+            return []
+        from reprieve.history.legs import Legs, sightings_in
+
+        with project.open_history() as database:
+            seen = sightings_in(database, project.main, project.config.platforms)
+    except ReprieveError:  # the list can be checked without them
+        return []
+    legs = Legs(seen, project.config.platforms)
+    living = [traits for name, traits in legs.traits.items() if legs.is_living(name)]
+    return [here, *living] if any(not one.is_trial for one in seen) else []
 
 
 def _problems_at(
@@ -93,7 +114,7 @@ def _problems_at(
             then = _config_in(tree, repository, config)
             if collect:  # a copy of a commit has no environment in it
                 then = then._replace(python=project.interpreter.path)
-            problems = _examine(then, project.bugs, outlines, collect).problems
+            problems = _examine(then, project, outlines, collect).problems
         except ReprieveError:
             return Counter()  # a base with no list, or with broken settings, excuses nothing
         return Counter(_identity(problem, tree, then) for problem in problems)

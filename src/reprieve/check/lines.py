@@ -1,15 +1,11 @@
 """Rules that need only the waiver file's own lines."""
 
-import re
-from collections import Counter
 from collections.abc import Iterator
 from datetime import date
 from itertools import pairwise
 
 from reprieve.check.problems import Problem
 from reprieve.config import Config
-from reprieve.machine import ARCHITECTURES, SYSTEMS, Groups, is_gpu_name
-from reprieve.machine.models import MODELS
 from reprieve.suite.lists import Lists
 from reprieve.text import counted, excerpt
 from reprieve.waivers.bugs import Bugs
@@ -18,9 +14,6 @@ from reprieve.waivers.document import Document
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.fields import misspelt_fields
 from reprieve.waivers.formatting import sorted_numbers, tidied
-
-_OTHER_WORDS = {"windows": "win32", "win64": "win32", "macos": "darwin", "mac": "darwin", "osx": "darwin"}
-_MOST_SCOPES = 1000
 
 
 def unreadable(document: Document, lists: Lists) -> Iterator[Problem]:
@@ -72,46 +65,3 @@ def _faults(entry: Entry, bugs: Bugs, today: date) -> Iterator[tuple[str, str]]:
         owner = f" by {entry.owner}" if entry.owner else ""
         late = counted((today - entry.until).days, "day")
         yield "overdue", f"it was due{owner} on {entry.until}, {late} ago; run `reprieve verify`, or move the date"
-
-
-def misspelt_platforms(document: Document, groups: Groups) -> Iterator[Problem]:
-    """Scopes that look like a slip of the hand. An unknown one alone is no fault: other pipelines have their own."""
-    uses = Counter(entry.platform.partition("-")[0] for entry in document.entries if entry.platform)
-    configured = {*groups, *(name for names in groups.values() for name in names)}
-    known = {*configured, *SYSTEMS, *ARCHITECTURES, *MODELS}  # real GPUs are often one character apart
-    meant = {}
-    commonest = uses.most_common(_MOST_SCOPES)
-    for name, count in commonest:
-        if name not in known and not is_gpu_name(name):
-            commoner = [other for other, more in commonest if more > count]
-            meant[name] = _likely_meaning(name, [*sorted(configured), *commoner, *sorted(known)])
-    for entry in document.entries:
-        right = meant.get((entry.platform or "").partition("-")[0])
-        if entry.platform and entry.platform not in configured and right:
-            message = f"the platform {entry.platform} looks like a slip for {right}; if not, add it to [platforms]"
-            yield Problem.at("misspelt-platform", document.path, entry, message)
-
-
-def _likely_meaning(name: str, candidates: list[str]) -> str | None:
-    from rapidfuzz.distance import OSA
-
-    if gpu := re.fullmatch(r"(?i)sm[_ ]?(\d+)\.?(\d*)[af]?", name):
-        return f"sm{gpu[1]}{gpu[2]}"
-    if name.lower() in _OTHER_WORDS:
-        return _OTHER_WORDS[name.lower()]
-    if alike := [other for other in candidates if _skeleton(other) == _skeleton(name)]:
-        return alike[0]
-    near = (other for other in candidates if len(other) > 3 and OSA.distance(name, other) == 1)
-    return next((other for other in near if not _is_another_model(name, other)), None)
-
-
-def _skeleton(name: str) -> str:
-    return re.sub(r"[_.]", "", name.lower()).replace("o", "0")
-
-
-def _is_another_model(name: str, other: str) -> bool:
-    """`DGX_H200` beside `DGX_H100`, `RTX_5080` beside `RTX_5090`, `py311` beside `py312`, `cpu` beside `gpu`."""
-    if any(part in MODELS and part not in other.split("_") for part in name.split("_")):
-        return True
-    same_but_for_digits = re.sub(r"\d", "#", name) == re.sub(r"\d", "#", other)
-    return same_but_for_digits and sorted(name) != sorted(other)

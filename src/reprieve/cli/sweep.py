@@ -13,6 +13,7 @@ from reprieve.ingest.origin import find_origin
 from reprieve.project import Project
 from reprieve.release.parole import PROBES
 from reprieve.release.sweep import Sweep, SweepRequest, sweep, wording
+from reprieve.release.sweep.combining import ALL_LEGS, combine
 from reprieve.release.sweep.estimate import CostEstimate, estimate
 from reprieve.release.sweep.wording import propose_releases
 from reprieve.release.trials.schedule import TrialOptions
@@ -34,6 +35,9 @@ def command(
     bug: Annotated[str | None, typer.Option(metavar="REF", help="Only the lines under this bug.")] = None,
     only_estimate: Annotated[
         bool, typer.Option("--estimate", help="Say what proof would cost, and run no test.")
+    ] = False,
+    combined: Annotated[
+        bool, typer.Option("--combine", help="Run no test, and make one edit from every leg's sweep of this code.")
     ] = False,
     no_rehearsal: options.NoRehearsal = False,
     platform: Annotated[str | None, typer.Option(help="The platform to probe on.")] = None,
@@ -65,16 +69,19 @@ def command(
     request = SweepRequest(options.budget(budget, project.config), trials, apply, relink, bug)
     rule, platform, proposed = project.rule(max_rate, confidence), options.optional_platform(platform), None
     if only_estimate:
-        if apply or open_pr:
-            raise ReprieveError("--estimate runs no test, so it goes with neither --apply nor --open-pr")
+        if apply or open_pr or combined:
+            raise ReprieveError("--estimate runs no test, so it goes with neither --apply nor --open-pr nor --combine")
         with stoppable(), open_site(project, platform, jobs) as site:
             return _show_estimate(estimate(project, site, rule, request), request, as_json or form is Format.JSON)
     with stoppable(), options.forge_if(open_pr, project) as forge:
         base = target_branch(project, find_origin(project).branch) if forge else ""
         if forge:
             wording.refuse_edited(project)
-        with open_site(project, platform, jobs) as site, progress("runs") as on_progress:
-            result = sweep(project, site, rule, request, on_progress)
+        if combined:
+            result = combine(project, rule, request)
+        else:
+            with open_site(project, platform, jobs) as site, progress("runs") as on_progress:
+                result = sweep(project, site, rule, request, on_progress)
         if forge:
             output.show_pull_request(proposed := propose_releases(project, forge, result, base, relink=relink, bug=bug))
     output.warn(result.warnings)
@@ -130,6 +137,7 @@ def _show_json(result: Sweep, proposed: ProposedEdit | None) -> None:
     output.show_json(
         waivers=waivers,
         platform=result.platform,
+        leg=None if result.platform == ALL_LEGS else result.ledger.here,
         history_was_empty=result.ledger.was_empty,
         applied=result.is_applied,
         rehearsed=result.is_rehearsed,

@@ -34,6 +34,7 @@ RULES = {
     "leftover-marker": "error",
     "unlisted": "warning",
     "misspelt-platform": "warning",
+    "impossible-scope": "warning",
     "no-bug": "warning",
     "overdue": "warning",
     "out-of-order": "warning",

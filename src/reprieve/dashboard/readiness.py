@@ -5,7 +5,6 @@ from enum import StrEnum
 from itertools import islice
 from typing import NamedTuple
 
-from reprieve.machine import Machine
 from reprieve.plugin.expressions import selected_by_name
 from reprieve.project import Project
 from reprieve.release.gathering import decide_from_history
@@ -58,11 +57,8 @@ class ReadinessReader:
     """Finds each line's tests in the history, since no page may collect them."""
 
     def __init__(self, project: Project, document: Document) -> None:
-        machine = Machine(project.config.platforms)
-        machine.given = None
-        machine.assume(None, None)  # the machine that shows the pages is no platform
         self._project = project
-        self._ledger = Ledger(project, project.rule(), machine, runs_trials=False)
+        self._ledger = Ledger(project, project.rule(), None)
         self._matcher = Matcher(document.entries, project.dialect)
         self._has_source = not all_are_missing(project, document.waivers)
 

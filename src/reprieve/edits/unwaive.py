@@ -10,6 +10,8 @@ from reprieve.edits.bugs import tell_of_last_waivers
 from reprieve.edits.why import record_of
 from reprieve.errors import ReprieveError, place
 from reprieve.machine import SYSTEMS, Groups, is_gpu_name, members
+from reprieve.machine.ranges import opposites
+from reprieve.machine.scopes import AND, is_plain, terms_of, version_term
 from reprieve.project import Project, nearest_line
 from reprieve.results.causes import way_of_failing
 from reprieve.runners.collection import Collection, tests_relying_on
@@ -21,6 +23,7 @@ from reprieve.waivers.editing import Edit, editing
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.ids import holds, id_key, lineage
 from reprieve.waivers.matching import Matcher
+from reprieve.waivers.overlap import is_possible, scope_holds, scopes_may_meet
 from reprieve.waivers.render import render_line
 
 
@@ -47,11 +50,15 @@ class _FreedPlatform:
         return own.union(*(names for names in gpus if len(names) == 1))
 
     def holds(self, line: Entry) -> bool:
+        if not (is_plain(self.platform) and is_plain(line.platform)):
+            return scope_holds(self.platform, line.platform, self.groups)
         return self.platform is None or line.platform in members(self.platform, self.groups)
 
     def meets(self, line: Entry) -> bool:
         if self.platform is None or line.platform is None:
             return True
+        if not (is_plain(self.platform) and is_plain(line.platform)):
+            return scopes_may_meet(self.platform, line.platform, self.groups)
         return not self.names.isdisjoint(members(line.platform, self.groups))
 
 
@@ -141,9 +148,7 @@ class _Unwaiver:
         for line in sorted({*self._whole, *self._partial}, key=lambda line: line.line):
             new = [] if line in self._whole else self._for_other_tests(line, self._partial[line])
             if not self._where.holds(line):
-                groups = known_groups(self._project, line, self._where.names)
-                self._refuse_unknown_platform(groups)
-                others = narrowing.platforms_left(line.platform, self._where.names, groups)
+                others = self._elsewhere(line)
                 new = narrowing.on_platforms(line, others) + self._moved_here(line, new)
                 self.warnings.append(narrowing.warning(line, others))
             self._edit.narrow(line, new)
@@ -168,9 +173,21 @@ class _Unwaiver:
     def _selects(self, line: Entry, target: Entry) -> bool:
         return any(holds(target.test, test) or holds(test, target.test) for test in self._collection()[line].ids)
 
-    def _refuse_unknown_platform(self, groups: Groups) -> None:
+    def _elsewhere(self, line: Entry) -> list[str]:
+        """The scopes that keep the line. Unlike a name, a version has an opposite."""
+        freed, scopes = self._where.platform or "", list[str]()
+        for term in terms_of(freed):
+            if version_term(term):
+                scopes += (narrowing.within(line.platform, one, with_names=True) for one in opposites(term))
+            else:
+                where = _FreedPlatform(term, self._where.groups)
+                groups = known_groups(self._project, line, where.names)
+                self._refuse_unknown_platform(term, groups)
+                scopes += narrowing.platforms_left(line.platform, where.names, groups)
+        return [scope for scope in scopes if is_plain(scope) or is_possible(scope, self._where.groups)]
+
+    def _refuse_unknown_platform(self, name: str, groups: Groups) -> None:
         """A misspelt name would free no known platform, and strip the waiver from all unknown ones."""
-        name = self._where.platform or ""
         known = sorted({*groups, *narrowing.known_platforms(groups)})
         if known and name not in known:
             raise ReprieveError(f"{name} is not a known platform{did_you_mean(name, known, cutoff=50)}")
@@ -193,6 +210,9 @@ class _Unwaiver:
     def _moved_here(self, line: Entry, new: list[Entry]) -> list[Entry]:
         """Scope `new` to the part of the freed platform that `line` reached."""
         assert self._where.platform
+        if not (is_plain(self._where.platform) and is_plain(line.platform)):
+            scope = narrowing.within(line.platform, self._where.platform, with_names=True)
+            return [entry._replace(platform=scope) for entry in new]
         here = members(self._where.platform, self._where.groups)
         reached = members(line.platform, self._where.groups) if line.platform else here
         scopes = [self._where.platform] if here <= reached else sorted(here & reached)
@@ -216,10 +236,22 @@ class _Unwaiver:
 def known_groups(project: Project, line: Entry, freed: Iterable[str]) -> Groups:
     """The configured platforms, and those whose stages or history have the line's tests."""
     config = project.config
-    seen = {*record_of(project, line).platforms, *project.platforms_with(line)} - {""}
+    seen = {*record_of(project, line).platforms} - _silent_platforms(project)
+    seen = seen.union(project.platforms_with(line)) - {""}
     if SYSTEMS.isdisjoint(freed):
         seen -= SYSTEMS  # a line for `linux` would cover the freed platform again
     return {**dict.fromkeys(seen, ()), **config.platforms}
+
+
+def _silent_platforms(project: Project) -> set[str]:
+    if not project.has_history:
+        return set()
+    from reprieve.history.legs import Legs, sightings_in
+
+    with project.open_history() as database:
+        legs = Legs(sightings_in(database, project.main, project.config.platforms), project.config.platforms)
+    living = {name.partition(AND)[0] for name in legs.traits if legs.is_living(name)}
+    return {name.partition(AND)[0] for name in legs.traits} - living
 
 
 def note_unwaived(project: Project, lines: list[Entry]) -> None:

@@ -45,7 +45,7 @@ class Legs:
 
     def __init__(self, sightings: Iterable[Sighting], groups: Groups, unnamed: str = "") -> None:
         """`unnamed` is the platform of a report that names neither one nor a system."""
-        self._groups, self._unnamed = groups, unnamed
+        self.groups, self._unnamed = groups, unnamed
         seen = sorted(sightings, key=lambda one: (not one.is_trial, one.last))
         seen = [one._replace(platform=self._platform(one.platform, one.traits)) for one in seen]
         self._kinds = _kinds_in_use(seen)
@@ -94,17 +94,15 @@ class Legs:
 
     def _find_legs(self, machine: StoredMachine) -> Sequence[str]:
         """Its leg, or else all that it may be."""
-        traits = machine.traits(self._groups)
+        traits = machine.traits(self.groups)
         platform = self._platform(machine.platform, traits)
         if (name := self.name_of(platform, traits)) is not None:
             self.traits.setdefault(name, traits._replace(names={name, platform, *traits.names}))
             return [name]
         known = kind_terms(traits).items()
-        return [
-            name
-            for name, own in self.traits.items()
-            if name.startswith(platform + AND) and all(term in (None, kind_terms(own)[kind]) for kind, term in known)
-        ]
+        legs = {name: kind_terms(own) for name, own in self.traits.items() if name.startswith(platform + AND)}
+        alike = [name for name, own in legs.items() if all(term in (None, own[kind]) for kind, term in known)]
+        return alike or list(legs)
 
     def _platform(self, given: str, traits: Traits) -> str:
         return given or min(SYSTEMS & set(traits.names), default=self._unnamed)

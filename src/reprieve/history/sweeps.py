@@ -19,6 +19,7 @@ class Finding(NamedTuple):
     tests: list[str]  # that rely on the line there
     cleared: dict[str, str]  # those that may run there again, each with its route
     is_changed: bool  # the sweep would edit the line
+    is_rehearsed: bool = False
 
 
 class StoredSweep(NamedTuple):

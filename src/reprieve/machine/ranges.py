@@ -3,6 +3,7 @@
 from reprieve.machine.installed import PYTHON
 from reprieve.machine.scopes import AND, VersionTerm, dotted, release_of, terms_of, version_term
 
+_OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "===": "!=", "!=": "=="}
 _OLDEST_PYTHON = (3, 10)  # that the plugin runs on
 
 
@@ -21,6 +22,18 @@ def implies(scope: str, term: str) -> bool:
     if wanted is None or all(one.package != wanted.package for one in terms):
         return False
     return all(map(wanted.admits, _admitted(wanted.package, terms, [*terms, wanted])))
+
+
+def opposites(term: str) -> list[str]:
+    """Terms of which one holds wherever the package is installed and `term` does not hold."""
+    found, wanted = [], version_term(term)
+    assert wanted
+    for one in sorted(wanted.wanted, key=str):
+        if one.operator == "~=":
+            found += [f"{wanted.package}<{one.version}", f"{wanted.package}!={dotted(release_of(one.version)[:-1])}.*"]
+        else:
+            found.append(f"{wanted.package}{_OPPOSITES[one.operator]}{one.version}")
+    return found
 
 
 def _version_terms(scope: str) -> list[VersionTerm]:

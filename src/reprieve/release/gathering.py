@@ -32,12 +32,12 @@ def decide_here(
     """
     label, names = ledger.here, {ledger.here, *ledger.machine.names()}
     tests = {}
-    for test, known in _known_platforms(is_clean, ledger, {label: ledger.machine.traits}).items():
+    for test, known in known_platforms(is_clean, ledger, {label: ledger.machine.traits}).items():
         tests[test] = own = _evidence_on(known, test, line, ledger)
         if label in own and (on_parole or not is_clean[test]):
             own[label] = own[label]._replace(route=Route.PAROLE if is_clean[test] else None)
     has_proof = any(one.route for own in tests.values() for one in own.values())
-    absent = _absent_tests(line, collected, ledger) if has_proof else {}
+    absent = absent_tests(line, collected, ledger) if has_proof else {}
     # Such a test exists only under settings that this command lacks.
     unseen = {test: absent.pop(test) for test in list(absent) if _still_relies_on(line, test, ledger)}
     splittable = set() if may_split is None else {*may_split, *unseen}
@@ -48,12 +48,12 @@ def decide_here(
 def decide_from_history(line: Entry, ledger: Ledger, tests: Collection[str], untried: Collection[str]) -> LineDecision:
     """On a machine that runs nothing, and so is no platform. `untried` are further tests, of which nothing is known."""
     evidence: dict[str, ByPlatform] = {test: {} for test in untried}
-    for test, known in _known_platforms(tests, ledger, {}).items():
+    for test, known in known_platforms(tests, ledger, {}).items():
         evidence[test] = _evidence_on(known, test, line, ledger)
     return decide(LineEvidence(line, evidence), ledger.project.config.platforms)
 
 
-def _known_platforms(tests: Iterable[str], ledger: Ledger, here: Platforms) -> dict[str, Platforms]:
+def known_platforms(tests: Iterable[str], ledger: Ledger, here: Platforms) -> dict[str, Platforms]:
     """For each test of a line. A platform that runs one of them runs them all, unless its stages say otherwise."""
     ran = {test: ledger.platforms(test) for test in tests}
     staged = {test: _staged(test, ledger) for test in ran}
@@ -104,7 +104,7 @@ def _still_relies_on(line: Entry, test: str, ledger: Ledger) -> bool:
     return ledger.matcher.relies_on(test, line, ledger.machine.is_on)
 
 
-def _absent_tests(line: Entry, collected: Collection[str], ledger: Ledger) -> dict[str, ByPlatform]:
+def absent_tests(line: Entry, collected: Collection[str], ledger: Ledger) -> dict[str, ByPlatform]:
     # One that is plainly in the source, and was not selected by the line's -k or -m, is not the line's.
     not_its_own = (Presence.MISSING, Presence.EXISTS) if line.has_expression else (Presence.MISSING,)
     others = sorted(set(ledger.tests_below(map(id_key, line.paths))) - set(collected))

@@ -51,7 +51,9 @@ _LAST_PASSES = 5  # that tell how long a test takes
 class Ledger:
     """The history, as one command on one machine reads it and adds to it."""
 
-    def __init__(self, project: Project, rule: ReleaseRule, machine: Machine, *, runs_trials: bool = True) -> None:
+    def __init__(self, project: Project, rule: ReleaseRule, machine: Machine | None) -> None:
+        """A command that runs no trial has no machine, and is no leg."""
+        runs_trials, machine = machine is not None, machine or _no_machine(project)
         self.began = time.time()
         self.rule = rule
         self.machine = machine
@@ -317,6 +319,13 @@ class Ledger:
         if line and line.match:
             return bool(latest.type) and not is_named_by(line.match, latest)
         return self._way(original) != self._way(latest)
+
+
+def _no_machine(project: Project) -> Machine:
+    machine = Machine(project.config.platforms)
+    machine.given = None
+    machine.assume(None, None)
+    return machine
 
 
 def _company(failed: list[StoredResult], reproduction: Reproduction | None) -> Company | None:

@@ -66,12 +66,16 @@ def case_of(standing: Standing, ledger: Ledger) -> ParoleCase:
     return case
 
 
-def paroled_lines(line: Entry, decision: LineDecision, standings: Iterable[Standing], ledger: Ledger) -> list[Entry]:
-    """What `decision` leaves of the line, and an XFAIL for the known failure in the place of the rest."""
+def on_parole(line: Entry, standings: Iterable[Standing]) -> Entry:
     failures = [one.failure for one in standings if one.failure]
     match = line.match or (match_text(failures) if failures else None)
     added = write_fields(match=None if line.match else match, parole=True)
-    paroled = line._replace(action=XFAIL, match=match, comment=f"{line.comment} {added}".strip())
+    return line._replace(action=XFAIL, match=match, comment=f"{line.comment} {added}".strip())
+
+
+def paroled_lines(line: Entry, decision: LineDecision, standings: Iterable[Standing], ledger: Ledger) -> list[Entry]:
+    """What `decision` leaves of the line, and an XFAIL for the known failure in the place of the rest."""
+    paroled = on_parole(line, standings)
     # A line with a scope beats one with none, but among two scopes only their order would decide.
     if decision.kept_on and (line.platform or ledger.project.dialect.is_literal):
         paroled = on_legs(paroled, {ledger.here}, ledger.legs.traits)[0]

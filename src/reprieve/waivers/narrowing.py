@@ -38,10 +38,11 @@ def on_platforms(entry: Entry, platforms: list[str]) -> list[Entry]:
     return [entry._replace(platform=within(entry.platform, platform)) for platform in platforms]
 
 
-def within(scope: str | None, part: str) -> str:
+def within(scope: str | None, part: str, *, with_names: bool = False) -> str:
     """`part`, with the versions that `scope` asks for and that it leaves open: a narrowing must not widen a line."""
     kept = [term for term in terms_of(scope) if version_term(term) and not implies(part, term)]
-    return AND.join([*terms_of(part), *kept])
+    names = [term for term in terms_of(scope) if with_names and is_plain(term)]
+    return AND.join(dict.fromkeys([*names, *terms_of(part), *kept]))
 
 
 def for_tests(entry: Entry, tests: list[str]) -> list[Entry]:

@@ -1,5 +1,6 @@
 """`reprieve sweep`: find the waivers that are no longer needed, within a time budget."""
 
+import time
 from collections.abc import Callable, Container
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from reprieve.config.values import Budget
 from reprieve.edits.bugs import look_up, references, tell_of_last_waivers
 from reprieve.errors import ReprieveError
 from reprieve.evidence.release import ReleaseRule
+from reprieve.history.sweeps import Finding, StoredSweep, add_sweep
 from reprieve.project import Project
 from reprieve.release.ledger import Ledger
 from reprieve.release.parole import without_paroles
@@ -28,6 +30,7 @@ from reprieve.waivers.document import load_waivers
 from reprieve.waivers.editing import Edit, editing
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.matching import Matcher
+from reprieve.waivers.render import render_line
 
 _TRACKERS_SHARE, _TRACKERS_LEAST_SECONDS = 0.2, 10
 # For the trials and for the rehearsal, however long all before them took; or a slow import would stop all progress.
@@ -76,7 +79,7 @@ def sweep(
 ) -> Sweep:
     meter, result = Meter(request.budget), begin(project, site, rule, request.bug)
     try:
-        _ask_tracker(project, result.open_lines, request.budget.seconds, result.warnings)
+        ask_tracker(project, result.open_lines, request.budget.seconds, result.warnings)
         if cause := site.refusal():
             result.warnings.append(f"{cause}, so nothing was probed: results would be filed under a wrong name")
         else:
@@ -89,11 +92,33 @@ def sweep(
         for waiver in result.waivers:
             if waiver.freed:
                 waiver.keep("the sweep was interrupted before its rehearsal")
+    elif result.has_probed and project.code.now:
+        _store_findings(result, project.code.now.partition("+")[0])
+    result.warnings += site.machine.warnings
+    finish(project, result, request)
+    return result
+
+
+def finish(project: Project, result: Sweep, request: SweepRequest) -> None:
     make_edit(result.edit, result.waivers, relink=request.relink)
     if request.apply and result.is_whole and result.edit.removed:
         _apply(project, result, relink=request.relink)
-    result.warnings += [*site.machine.warnings, *(result.ledger.warnings if result.waivers else ())]
-    return result
+    result.warnings += result.ledger.warnings if result.waivers else ()
+
+
+def _store_findings(result: Sweep, code: str) -> None:
+    """For `--combine`."""
+    ledger, findings = result.ledger, []
+    for waiver in result.waivers:
+        cleared = {test: str(routes[ledger.here]) for test, routes in waiver.freed.items() if ledger.here in routes}
+        tests, is_changed = [*waiver.tests, *waiver.unprobed], waiver.replacement is not None
+        findings.append(
+            Finding(render_line(waiver.line), waiver.decision.value, tests, cleared, is_changed, result.is_rehearsed)
+        )
+    machine = ledger.machine
+    names = " ".join(sorted({machine.label, *machine.names()}))
+    with ledger.project.open_history() as database:
+        add_sweep(database, StoredSweep(time.time(), code, machine.label, names, machine.versions, findings))
 
 
 def begin(project: Project, site: TrialSite, rule: ReleaseRule, bug: str | None) -> Sweep:
@@ -113,7 +138,7 @@ def begin(project: Project, site: TrialSite, rule: ReleaseRule, bug: str | None)
     return result
 
 
-def _ask_tracker(project: Project, waivers: list[SweptLine], budget: float, warnings: list[str]) -> None:
+def ask_tracker(project: Project, waivers: list[SweptLine], budget: float, warnings: list[str]) -> None:
     seconds = max(_TRACKERS_LEAST_SECONDS, budget * _TRACKERS_SHARE)
     bugs = look_up(project, (waiver.line for waiver in waivers), seconds, warnings.append)
     for waiver in waivers:
@@ -133,7 +158,7 @@ def find_tests(result: Sweep, site: TrialSite, runner: TrialRunner) -> dict[str,
         raise ReprieveError(collection[waivers[0].line].false_start or "")
     for waiver in waivers:
         if cause := collection[waiver.line].false_start:
-            waiver.reason = cause
+            waiver.reason, waiver.unprobed = cause, list(waiver.line.paths)
         elif not judge_missing(result.ledger, waiver, collection[waiver.line]):
             waiver.collected = collection[waiver.line].ids
             waiver.tests = tests_relying_on(waiver.line, matcher, collection)

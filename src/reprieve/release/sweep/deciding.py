@@ -32,10 +32,11 @@ class LineJudge:
         if is_on_parole(line.comment) and line.action != SKIP and self._send_back(waiver):
             return
         decision = self._decide(waiver, standings)
+        waiver.unprobed = [test for test in decision.proven if test not in waiver.tests]
         if decision.replacement is not None:
             waiver.freed, waiver.replacement = decision.freed, decision.replacement
             waiver.decision = Decision.NARROW if decision.replacement else Decision.RELEASE
-            waiver.reason = self._why_freed(waiver, decision)
+            waiver.reason = why_freed(waiver, decision, self._ledger)
             return
         self._keep(waiver, standings, decision.obstacles)
         open_tests = [test for test, standing in standings.items() if not standing.route]
@@ -126,23 +127,6 @@ class LineJudge:
         if len(standings) > 1:
             waiver.reason += f" ({test})"
 
-    def _why_freed(self, waiver: SweptLine, decision: LineDecision) -> str:
-        proofs = [(test, name, route) for test, routes in decision.freed.items() for name, route in routes.items()]
-        test, platform, _ = max(
-            proofs, key=lambda proof: proof[2] is Route.FIXED
-        )  # the weaker route is the one to tell
-        platforms = ", ".join(sorted({name for _, name, _ in proofs}))
-        tests = f", for {counted(len(decision.freed), 'test')}" if len(waiver.tests) > 1 else ""
-        standing = self._ledger.standing(test, waiver.line, platform)
-        reason = f"{describe_standing(standing, self._ledger.rule)} (on {platforms}{tests})"
-        if decision.kept_on:
-            reason += (
-                f"; no proof yet on {', '.join(sorted(map(str, decision.kept_on)))}, and unknown platforms lose it"
-            )
-        if decision.split_off:
-            reason += f"; still needed by {counted(len(decision.split_off), 'test')}"
-        return reason
-
     def _hindrance(self, test: str, standing: Standing, obstacle: str | None) -> str | None:
         """Why a line is kept, unless it is only short of runs."""
         record = self._records[test]
@@ -151,11 +135,7 @@ class LineJudge:
             record.failures and standing.failures and standing.failures[-1].report.time >= self._ledger.began
         )
         if standing.is_failing or has_failed_now:
-            error = f": {telling_line(standing.failure)[:300]}" if standing.failure else ""
-            if standing.is_changed:
-                return f"it now fails in another way{error}"
-            is_flaky = standing.tally.is_flaky and record.diagnosis is not Diagnosis.POLLUTED
-            return f"it is flaky{error}" if is_flaky else f"it still fails{error}"
+            return why_failing(standing, is_polluted=record.diagnosis is Diagnosis.POLLUTED)
         if record.first_failure:
             return f"the machine failed, which is no evidence: {record.first_failure.error[:300]}"
         if record.doubt:
@@ -169,3 +149,24 @@ class LineJudge:
         if not record.runs and not standing.clean_runs and not self._schedule.has_no_work(test):
             return "it was not probed to its end this time"
         return None
+
+
+def why_freed(waiver: SweptLine, decision: LineDecision, ledger: Ledger) -> str:
+    proofs = [(test, name, route) for test, routes in decision.freed.items() for name, route in routes.items()]
+    test, platform, _ = max(proofs, key=lambda proof: proof[2] is Route.FIXED)  # the weaker route is the one to tell
+    platforms = ", ".join(sorted({name for _, name, _ in proofs}))
+    tests = f", for {counted(len(decision.freed), 'test')}" if len(waiver.tests) > 1 else ""
+    standing = ledger.standing(test, waiver.line, platform)
+    reason = f"{describe_standing(standing, ledger.rule)} (on {platforms}{tests})"
+    if decision.kept_on:
+        reason += f"; no proof yet on {', '.join(sorted(map(str, decision.kept_on)))}, and unknown platforms lose it"
+    if decision.split_off:
+        reason += f"; still needed by {counted(len(decision.split_off), 'test')}"
+    return reason
+
+
+def why_failing(standing: Standing, *, is_polluted: bool = False) -> str:
+    error = f": {telling_line(standing.failure)[:300]}" if standing.failure else ""
+    if standing.is_changed:
+        return f"it now fails in another way{error}"
+    return f"it is flaky{error}" if standing.tally.is_flaky and not is_polluted else f"it still fails{error}"

@@ -33,6 +33,7 @@ class SweptLine:
     is_open: bool = True  # to be probed
     collected: list[str] = field(default_factory=list)
     tests: list[str] = field(default_factory=list)  # those that rely on it here
+    unprobed: list[str] = field(default_factory=list)  # what may rely on it here, and could not be tried
     bugs: list[Bug] = field(default_factory=list)
     signs: list[str] = field(default_factory=list)  # that it may no longer be needed
     decision: Decision = Decision.KEEP

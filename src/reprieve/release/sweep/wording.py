@@ -12,6 +12,7 @@ from reprieve.forges.trackers import BugStatus
 from reprieve.markdown import MAX_POST, bullets, code, fenced, text
 from reprieve.project import Project
 from reprieve.release.sweep import Sweep, note_releases
+from reprieve.release.sweep.combining import ALL_LEGS
 from reprieve.release.sweep.lines import Decision, SweptLine, make_edit
 from reprieve.text import capped, counted, digest
 from reprieve.waivers.dialects import dialect_of_titles
@@ -57,7 +58,8 @@ def summary(result: Sweep) -> str:
     )
     elsewhere = f"; {counted(result.elsewhere, 'line')} for other platforms" if result.elsewhere else ""
     runs = counted(sum(waiver.runs for waiver in result.waivers), "run")
-    return f"{counted(len(result.waivers), 'waiver')} on {result.platform}, {runs}: {tally}{elsewhere}."
+    where = result.platform if result.platform == ALL_LEGS else f"{result.ledger.here}, {runs}"
+    return f"{counted(len(result.waivers), 'waiver')} on {where}: {tally}{elsewhere}."
 
 
 def edit_heading(result: Sweep) -> str:
