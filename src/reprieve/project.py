@@ -17,7 +17,7 @@ from reprieve.git.code import CodeFingerprints
 from reprieve.history.location import has_history, location
 from reprieve.history.main_branch import MainBranch
 from reprieve.machine import Machine
-from reprieve.results.conditions import ADDOPTS, Conditions, Launch
+from reprieve.results.conditions import ADDOPTS, Launch
 from reprieve.results.kinds import Kinds
 from reprieve.suite.roots import Roots, selection_of
 from reprieve.suite.stages import Stage, is_functional_only
@@ -31,6 +31,7 @@ from reprieve.waivers.matching import Matcher
 
 if TYPE_CHECKING:  # these are slow to import, and `check` runs on every commit
     from reprieve.history.database import Database
+    from reprieve.history.queries import StoredReport
     from reprieve.runners.interpreter import Interpreter
     from reprieve.source.index import SourceIndex
     from reprieve.suite.stages.loading import Suite
@@ -114,9 +115,9 @@ class Project:
         """With which a person in the working directory runs these tests as they ran then."""
         return launch.shell_line(("pytest",), seed, selection_of(tests, self.roots, Path.cwd()))
 
-    def launch_then(self, then: Conditions) -> Launch:
+    def launch_then(self, then: "StoredReport") -> Launch:
         """As near as can be told. A report from elsewhere knows at most its stage and some flags."""
-        if then.launch and then.build is not None:  # Reprieve started it
+        if then.launch and then.build is not None and not then.is_synced:  # Reprieve started it, here
             return then.launch
         try:
             stage = self.stage_named(then.stage)

@@ -17,7 +17,8 @@ from reprieve.errors import ReprieveError
 COMMANDS = (
     *("init", "list", "why", "waive", "unwaive", "verify", "sweep", "reproduce", "evidence", "bisect"),
     *("check", "fmt", "diff", "merge", "effective", "review", "sign-off"),
-    *("ingest", "triage", "perf", "metrics", "accept", "stages", "plan", "run", "report", "serve", "prune"),
+    *("ingest", "triage", "perf", "metrics", "accept", "stages", "plan", "run", "report", "serve"),
+    *("sync", "prune"),
 )
 _MODULES = {"list": "listing", "sign-off": "sign_off", "effective": "merge"}
 

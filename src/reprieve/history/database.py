@@ -23,13 +23,21 @@ class Database:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.is_sqlite = connection.dialect.name == "sqlite"
+        self._is_writing = False
 
     @contextmanager
     def writing(self, *, scratch_only: bool = False) -> Iterator[Connection]:
-        """One transaction. Writers take turns, unless they touch only their own temporary tables."""
+        """One transaction. Writers take turns, unless they touch only their own temporary tables.
+
+        Within another, it is a part of that one.
+        """
+        if self._is_writing:
+            yield self.connection
+            return
         run = self.connection.exec_driver_sql
         run("BEGIN IMMEDIATE" if self.is_sqlite and not scratch_only else "BEGIN")
         try:
+            self._is_writing = True
             if not self.is_sqlite and not scratch_only:
                 run(f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})")
             yield self.connection
@@ -40,6 +48,8 @@ class Database:
             if driver is not None and getattr(driver, "in_transaction", True):
                 run("ROLLBACK")
             raise
+        finally:
+            self._is_writing = False
 
     def revision(self) -> str | None:
         if not inspect(self.connection).has_table(VERSION_TABLE):

@@ -26,9 +26,8 @@ class StoredRelease(NamedTuple):
     ways: str
 
 
-_RELEASES = (
-    select(*releases.c[StoredRelease._fields]).where(releases.c.test == bindparam("test")).order_by(releases.c.id)
-)
+_ALL_RELEASES = select(*releases.c[StoredRelease._fields]).order_by(releases.c.time, releases.c.id)
+_RELEASES = _ALL_RELEASES.where(releases.c.test == bindparam("test"))
 
 
 def tests_below(database: Database, ids: Iterable[str]) -> list[str]:
@@ -54,6 +53,10 @@ def releases_of(database: Database, test: str) -> list[StoredRelease]:
 
 def releases_and_paroles_of(database: Database, test: str) -> list[StoredRelease]:
     return [StoredRelease(*row) for row in database.connection.execute(_RELEASES, {"test": test})]
+
+
+def all_releases(database: Database) -> list[StoredRelease]:
+    return [StoredRelease(*row) for row in database.connection.execute(_ALL_RELEASES)]
 
 
 def add_releases(database: Database, released: Iterable[StoredRelease]) -> None:

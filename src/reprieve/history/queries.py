@@ -73,15 +73,21 @@ class StoredReport(Conditions):
     only_measures: bool
     environment: int | None = None  # the same for the same versions
     is_synced: bool = False
+    told_launch: Launch | None = None  # of a synced report: to compare, and never to run
 
     @classmethod
     def of_row(cls, row: Sequence[Any], versions: Mapping[int | None, Versions] = {}) -> "StoredReport":
         """From all the columns of `reports`, in their order. `versions` are by environment."""
         fields = dict(zip(_REPORT_COLUMNS, row, strict=True))
         fields["versions"] = versions.get(fields["environment"])
-        fields["launch"] = fields["launch"] and _read_launch(fields["launch"])
+        for name in ("launch", "told_launch"):
+            fields[name] = fields[name] and _read_launch(fields[name])
         fields["untracked"] = tuple(json.loads(fields["untracked"])) if fields["untracked"] else ()
         return cls(**fields)
+
+    @property
+    def whole_launch(self) -> Launch | None:
+        return self.told_launch or self.launch
 
     @property
     def counts(self) -> dict[str, int]:
@@ -147,9 +153,10 @@ class History:
         return {report.commit_sha for report in self._reports.values() if report.commit_sha}
 
     def newest_run(self) -> int | None:
+        """This clone's own, if it has stored any."""
         newest = select(runs.c.run).join(reports, reports.c.id == runs.c.report).where(~reports.c.is_trial)
         newest = newest.order_by(runs.c.run.desc()).limit(1)
-        return self._run(newest).scalar()
+        return self._run(newest.where(~reports.c.is_synced)).scalar() or self._run(newest).scalar()
 
     def reports_of_run(self, run: int) -> list[StoredReport]:
         return self._select_reports(reports.c.id.in_(select(runs.c.report).where(runs.c.run == run)))

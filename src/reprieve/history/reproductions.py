@@ -1,11 +1,11 @@
 """What replaying a test's failure has shown."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
-from sqlalchemy import insert, select
+from sqlalchemy import ColumnElement, insert, select
 
 from reprieve.history.database import Database
 from reprieve.history.schema import reproductions
@@ -57,18 +57,19 @@ def add_reproduction(database: Database, found: Reproduction) -> None:
         connection.execute(insert(reproductions).values(found._asdict() | texts))
 
 
+def all_reproductions(database: Database, condition: ColumnElement[bool] | None = None) -> Iterator[Reproduction]:
+    """Oldest first."""
+    query = select(*reproductions.c[Reproduction._fields]).order_by(*reproductions.c["time", "id"])
+    rows = database.connection.execute(query if condition is None else query.where(condition))
+    for test, kind, order, launch, seed, needs, *rest in rows.all():
+        order, needs = tuple(json.loads(order)), tuple(json.loads(needs))
+        yield Reproduction(test, Dependence(kind), order, Launch.from_json(launch), seed, needs, *rest)
+
+
 def latest_reproductions(database: Database, tests: Collection[str]) -> dict[str, Reproduction]:
-    found, names = {}, list(tests)
-    for start in range(0, len(names), 5000):
-        query = select(*reproductions.c[Reproduction._fields]).where(
-            reproductions.c.test.in_(names[start : start + 5000])
-        )
-        for test, kind, order, launch, seed, needs, *rest in database.connection.execute(
-            query.order_by(reproductions.c.id)
-        ):
-            order, needs = tuple(json.loads(order)), tuple(json.loads(needs))
-            found[test] = Reproduction(test, Dependence(kind), order, Launch.from_json(launch), seed, needs, *rest)
-    return found
+    names = list(tests)
+    conditions = (reproductions.c.test.in_(names[start : start + 5000]) for start in range(0, len(names), 5000))
+    return {one.test: one for condition in conditions for one in all_reproductions(database, condition)}
 
 
 def known_pollutions(database: Database) -> dict[str, Reproduction]:

@@ -65,6 +65,8 @@ reports = Table(
     Column("has_company", Boolean, nullable=False, server_default=false()),  # a trial that replayed a failure's order
     Column("environment", BigInteger),
     Column("is_synced", Boolean, nullable=False, server_default=false()),  # `sync` brought it, with only some results
+    # JSON: a synced report's launch as it was told, which is only ever compared. `launch` has the part that may be run.
+    Column("told_launch", Text),
 )
 
 environments = Table(

@@ -14,6 +14,7 @@ from typing import Any
 
 from sqlalchemy import delete, func, insert, select, text, update
 
+from reprieve.history.bulk import Inserter
 from reprieve.history.database import Database
 from reprieve.history.environments import add_environment
 from reprieve.history.measurements import add_measurements
@@ -25,7 +26,6 @@ from reprieve.results.metrics import Metric
 from reprieve.results.outcomes import PASSES, Attempt, Failure, Outcome
 from reprieve.results.report import Report, exit_problem
 
-_BATCH = 500
 _ENDING = """position INTEGER, process INTEGER,
     name TEXT, is_node_id INTEGER, outcome INTEGER, seconds DOUBLE PRECISION, xfail INTEGER"""
 _SCRATCH = {
@@ -67,6 +67,12 @@ _MOVE_IN = (
     """UPDATE results SET failure = a.failure, is_collateral = a.culprit IS NOT NULL FROM attempts a
        WHERE a.report = :report AND results.test = a.test AND results.report = :report
        AND a.position IN (SELECT min(position) FROM new_errors GROUP BY name)""",
+)
+_FORGET = (
+    "DELETE FROM results WHERE report = :report AND test IN (SELECT id FROM tests)",
+    "DELETE FROM attempts WHERE report = :report",
+    "DELETE FROM runs WHERE report = :report",
+    "DELETE FROM reports WHERE id = :report",
 )
 
 
@@ -110,7 +116,12 @@ class Store:
             counts = self._fold({"repeats_are_retries": report.repeats_are_retries})
         row = _row(report, origin, counts)
         with self._database.writing() as connection:
-            if old := connection.execute(select(reports).where(reports.c.identity == row["identity"])).first():
+            old = connection.execute(select(reports).where(reports.c.identity == row["identity"])).first()
+            if old and old.is_synced and not old.is_pruned:  # the report itself knows more than its copy
+                for statement in _FORGET:
+                    connection.execute(text(statement), {"report": old.id})
+                row["problem"], old = row["problem"] or old.problem, None
+            if old:
                 number, problem = old.id, old.problem or row["problem"]  # an exit code may be given only now
                 connection.execute(update(reports).where(reports.c.id == number).values(problem=problem))
             else:
@@ -148,14 +159,17 @@ class Store:
             counts = list(run(text(f"SELECT {sums} FROM ({each}) every_part"), values).one())
         return dict(zip(COUNTS, counts, strict=True))
 
+    def _inserter(self, table: str) -> Inserter:
+        return Inserter(self._database, table, [column.split()[0] for column in _SCRATCH[table].split(",")])
+
     def _copy_in(self, attempts: Iterable[Attempt]) -> dict[str, tuple[Metric, ...]]:
         """Returns what each test measured."""
         poisoning = Poisoning(self._kinds)
         metrics: dict[str, tuple[Metric, ...]] = {}
         processes: dict[str | None, int] = {}
-        endings = _Inserter(self._database, "new_attempts")
-        errors = _Inserter(self._database, "new_errors")
-        failures = _Inserter(self._database, "new_failures")
+        endings = self._inserter("new_attempts")
+        errors = self._inserter("new_errors")
+        failures = self._inserter("new_failures")
         positions = itertools.count()
         for position, one in zip(positions, attempts, strict=False):
             code, xfail = CODES[one.outcome], _XFAILS.get(one.outcome, _NO_XFAIL)
@@ -178,30 +192,6 @@ class Store:
         for inserter in (endings, errors, failures):
             inserter.flush()
         return metrics
-
-
-class _Inserter:
-    """Sends rows to a table many in a statement, since each statement is a round trip to a server."""
-
-    def __init__(self, database: Database, table: str) -> None:
-        marks = ", ".join("?" if database.is_sqlite else "%s" for _ in _SCRATCH[table].split(","))
-        self._connection = database.connection
-        self._table = table
-        self._row = f"({marks})"
-        self._rows = 0
-        self._values: list[object] = []
-
-    def add(self, *row: object) -> None:
-        self._values += row
-        self._rows += 1
-        if self._rows == _BATCH:
-            self.flush()
-
-    def flush(self) -> None:
-        if self._rows:
-            rows = ", ".join([self._row] * self._rows)
-            self._connection.exec_driver_sql(f"INSERT INTO {self._table} VALUES {rows}", tuple(self._values))
-            self._rows, self._values = 0, []
 
 
 def failure_row(failure: Failure) -> dict[str, object]:

@@ -8,7 +8,7 @@ from reprieve.history.legs import RECENT_SECONDS
 from reprieve.history.queries import StoredReport, StoredResult
 from reprieve.history.schema import PASSED
 from reprieve.project import Project
-from reprieve.results.conditions import Conditions
+from reprieve.results.conditions import Launch
 from reprieve.runners.trials import TrialStart
 from reprieve.suite.lists import load_lists
 from reprieve.suite.stages import Stage
@@ -24,13 +24,14 @@ class Setup(NamedTuple):
     python: str | None  # None: any
     start: TrialStart
     recorded: tuple[str, ...] = ()  # the flags in `start` that come from a journal
+    told: Launch | None = None  # how it failed elsewhere, if that was with flags that no trial here may be given
 
     @property
     def key(self) -> tuple[str | None, object]:
-        return self.python, _essence(self.start.launch)
+        return self.python, _essence(self.told or self.start.launch)
 
     def runs_on(self, python: str | None) -> bool:
-        return self.python in (None, python)
+        return self.python in (None, python) and self.told is None
 
 
 _essence = cache(lambda launch: launch.essence)
@@ -47,11 +48,12 @@ class Setups:
 
     def usual(self, entry: Entry, platform: str | None) -> Setup:
         """For a test of which the history knows nothing."""
-        return self._setup(entry, platform, None, None, ())
+        return self._setup(entry, platform, None, None, (), ())
 
-    def of_report(self, test: str, report: Conditions, platform: str) -> Setup:
+    def of_report(self, test: str, report: StoredReport, platform: str) -> Setup:
         recorded = report.launch.arguments if report.launch else ()
-        return self._setup(Entry(test), platform, report.python, report.stage, recorded)
+        told = report.told_launch.arguments if report.told_launch else recorded
+        return self._setup(Entry(test), platform, report.python, report.stage, recorded, told)
 
     def needed(
         self, test: str, platform: str, failed: Sequence[StoredReport], seen: Sequence[StoredResult]
@@ -77,7 +79,7 @@ class Setups:
         return [one for one in setups if one.python or one.key[1] not in named] or [usual]
 
     def _of_reports(self, test: str, reports: list[StoredReport], platform: str) -> dict[object, Setup]:
-        kinds = {(one.python, one.stage, one.launch): one for one in reports}.values()
+        kinds = {(one.python, one.stage, one.whole_launch): one for one in reports}.values()
         return {setup.key: setup for setup in (self.of_report(test, one, platform) for one in kinds)}
 
     def admits(self, test: str, setup: Setup, report: StoredReport, platform: str) -> bool:
@@ -86,7 +88,7 @@ class Setups:
             return False
         if report.is_trial:
             is_built = report.build in (None, self._project.build_key)
-            return is_built and (report.launch is None or _essence(report.launch) == setup.key[1])
+            return is_built and (report.launch is None or _essence(report.whole_launch) == setup.key[1])
         if report.launch is None and self._project.stage_named(report.stage) is None:
             return True
         own = self.of_report(test, report, platform)
@@ -100,16 +102,25 @@ class Setups:
         return Entry(test, timeout_minutes=minutes or None, isolation=any(entry.isolation for entry in listed))
 
     def _make_setup(
-        self, entry: Entry, platform: str | None, python: str | None, stage_name: str | None, recorded: tuple[str, ...]
+        self,
+        entry: Entry,
+        platform: str | None,
+        python: str | None,
+        stage_name: str | None,
+        recorded: tuple[str, ...],
+        told: tuple[str, ...],
     ) -> Setup:
         stage = self._project.stage_named(stage_name)
         if stage and self._project.lookup.overlaps(stage, entry):
-            recorded = ()  # its stage says how it runs today
+            recorded = told = ()  # its stage says how it runs today
         elif not (stage and stage.command):
             stage = self.stage_of(entry, platform)
         options = next(filter(None, map(other_options, self._listed(entry, stage))), ())
-        launch = self._project.launch_of(stage, options).with_recorded(recorded)
-        return Setup(python, TrialStart(launch, stage), recorded)
+        usual = self._project.launch_of(stage, options)
+        launch, whole = usual.with_recorded(recorded), usual.with_recorded(told)
+        return Setup(
+            python, TrialStart(launch, stage), recorded, None if _essence(whole) == _essence(launch) else whole
+        )
 
     def _stage_of(self, entry: Entry, platform: str | None) -> Stage | None:
         """The smallest stage of the platform that has the test, or else the smallest of all."""

@@ -10,6 +10,7 @@ down_revision = "0007"
 def upgrade() -> None:
     op.add_column("reports", sa.Column("environment", sa.BigInteger))
     op.add_column("reports", sa.Column("is_synced", sa.Boolean, nullable=False, server_default=sa.false()))
+    op.add_column("reports", sa.Column("told_launch", sa.Text))
     op.create_table(
         "environments",
         sa.Column("digest", sa.BigInteger, primary_key=True, autoincrement=False),

@@ -1,0 +1,128 @@
+"""Which of the passes and skips that rosters stand for become rows here. All of them would be millions."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence, Set
+from functools import cache, cached_property, lru_cache
+
+from reprieve.history.legs import RECENT_SECONDS
+from reprieve.history.main_branch import MainBranch
+from reprieve.history.queries import RECENT
+from reprieve.history.schema import FAILED, FLAKY, PASSED
+from reprieve.results.conditions import Conditions
+from reprieve.results.kinds import looks_like_outage
+from reprieve.sync.archive import Archive, SharedReport
+from reprieve.sync.records import Report, Result, Tests
+from reprieve.sync.waived import WaivedTests
+
+_NEWEST_FAILING = 5  # reports that are taken whole, for `reproduce`
+_essence = cache(lambda start: start and start.launch.essence)
+
+
+class Selection:
+    """Every result that a report spells out is taken. This chooses among the others."""
+
+    def __init__(
+        self,
+        archive: Archive,
+        reports: Sequence[SharedReport],
+        waived: WaivedTests,
+        main: MainBranch,
+        leg_of: Callable[[Report], Hashable],
+    ) -> None:
+        """`reports` are oldest first."""
+        self._archive = archive
+        self._ordinary = [one for one in reports if not one.record.is_trial]
+        self._waived = waived
+        self._leg = {one: leg_of(one.record) for one in self._ordinary}
+        is_mains = cache(lambda commit, branch: main.has(Conditions(commit, branch)))
+        self._mains = {one for one in self._ordinary if is_mains(one.record.commit_sha, one.record.branch)}
+
+    @cached_property
+    def last_failures(self) -> list[tuple[SharedReport, Result]]:
+        """Each waived test's, on each leg and in each setup. Trials replay its company, and parole reads its text."""
+        last = {}
+        for shared in self._ordinary:
+            report = shared.record
+            where = (self._leg[shared], shared in self._mains, report.stage, _essence(report.start), _is_outage(report))
+            for result in report.results:
+                if result.errors and result.test in self._waived:
+                    is_doubtful = result.is_collateral or shared.run.causes[result.errors[0].cause].is_machines
+                    last[result.test, where, is_doubtful, _has_failed(result)] = shared, result
+        return list(last.values())
+
+    @cached_property
+    def whole(self) -> set[SharedReport]:
+        """The reports of which every result is taken, with its place in the run."""
+        company = (shared for shared, result in self.last_failures if result.follows_others)
+        # The newest tells where any test last passed, and the order that a rehearsal follows.
+        newest = {(self._leg[one], one in self._mains, one.record.stage): one for one in self._ordinary}
+        since = self._ordinary[-1].record.time - RECENT_SECONDS if self._ordinary else 0
+        living = (one for one in newest.values() if one.record.time > since)
+        failing = [one for one in self._ordinary if one.record.counts[FAILED] and one.record.time > since]
+        return {*company, *living, *failing[-_NEWEST_FAILING:]}
+
+    def implied(self, also: Set[str]) -> Iterator[tuple[SharedReport, dict[str, int]]]:
+        """For each report, the chosen tests and their outcomes. `also` are tests that verdicts may be asked for.
+
+        A waived test gets every pass. Any test of interest gets the results that verdicts look at, and the first pass
+        after each failure: without that, a flaky test would look as if it had always failed, and take the short route.
+        """
+        stretches = self._archive.all_of(Tests).values()
+        waived = {test for test in set().union(*(one.ids for one in stretches)) if test in self._waived}
+        outcomes_in = self._reader({*also, *waived, *self._failing()})
+        recent = self._recent(outcomes_in)
+        awaited: dict[Hashable, set[str]] = defaultdict(set)
+        for shared in self._ordinary:
+            outcomes, spelt_out = outcomes_in(shared), shared.record.results
+            waiting = awaited[self._leg[shared]] if shared in self._mains and not shared.record.only_measures else set()
+            passes = {test for test in outcomes.keys() & (waived | waiting) if outcomes[test] == PASSED}
+            chosen = passes.union(recent.get(shared, ())).difference(one.test for one in spelt_out)
+            waiting -= passes & chosen
+            waiting.update(one.test for one in spelt_out if _has_failed(one))
+            yield shared, {test: outcomes[test] for test in chosen}
+
+    def _failing(self) -> Iterator[str]:
+        """An outage, or a branch that breaks everything, says nothing of its tests."""
+        for shared in self._ordinary:
+            if (shared in self._mains or shared in self.whole) and not _is_outage(shared.record):
+                yield from (one.test for one in shared.record.results if _has_failed(one))
+
+    def _reader(self, tests: Set[str]) -> Callable[[SharedReport], dict[str, int]]:
+        """It tells what a report's roster says of these tests."""
+
+        @cache
+        def in_stretch(name: str) -> dict[str, int]:
+            return {test: outcome for test, outcome, _ in self._archive.tests_in(name) if test in tests}
+
+        @lru_cache(maxsize=256)
+        def in_roster(name: str | None) -> dict[str, int]:
+            found: dict[str, int] = {}
+            for stretch in self._archive.stretches(name):
+                found |= in_stretch(stretch)
+            return found
+
+        return lambda shared: in_roster(shared.record.roster)
+
+    def _recent(self, outcomes_in: Callable[[SharedReport], dict[str, int]]) -> dict[SharedReport, Set[str]]:
+        """On each leg, a test's last results: as many as triage reads, and all of its last 30 days."""
+        found: dict[SharedReport, Set[str]] = {}
+        seen: dict[tuple[Hashable, str], tuple[int, float]] = {}
+        sated: dict[Hashable, set[str]] = defaultdict(set)
+        for shared in reversed(self._ordinary):
+            leg, time = self._leg[shared], shared.record.time
+            found[shared] = outcomes_in(shared).keys() - sated[leg]
+            for test in found[shared]:
+                number, newest = seen.get((leg, test), (0, time))
+                seen[leg, test] = number + 1, newest
+                if number >= RECENT and time < newest - RECENT_SECONDS:
+                    sated[leg].add(test)
+        return found
+
+
+def _has_failed(result: Result) -> bool:
+    return result.outcome in (FAILED, FLAKY) or result.xfail == FAILED
+
+
+def _is_outage(report: Report) -> bool:
+    passed, failed, _, flaky = report.counts
+    return looks_like_outage(failed, passed + failed + flaky)
