@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PYTEST := -m pytest -n auto --maxprocesses 8 --dist loadgroup $(ARGS)
 
-.PHONY: test test-oldest lint docs demo bench clean
+.PHONY: test test-light test-oldest lint docs demo bench clean
 
 # Coverage is not left to pytest-cov, which starts only after pytest has imported the plugin.
 test: $(VENV)/.development
@@ -21,17 +21,17 @@ else
 	$(BIN)/python $(PYTEST)
 endif
 
-# The plugin leans on pytest's internals, so the built package is also tried on the oldest pytest it supports.
-test-oldest:
-	$(PYTHON) -m venv --clear $(VENV)/oldest
-	$(VENV)/oldest/bin/python -m pip install --quiet --disable-pip-version-check . "pytest==8.0.*" \
-		hypothesis jsonschema pytest-repeat pytest-rerunfailures pytest-split pytest-timeout pytest-xdist
-	$(VENV)/oldest/bin/python -m pytest -n auto --maxprocesses 8 tests/plugin tests/results/test_journal.py
+# The plugin leans on pytest's internals, so its own wheel is tried on the oldest and newest Python and pytest.
+test-light test-oldest: test-light-oldest test-light-newest
+
+test-light-%: $(VENV)/.development
+	$(BIN)/python $(PYTEST) --light=$* tests/plugin tests/results/test_journal.py
 
 lint: $(VENV)/.development
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --python-version 3.10 --package reprieve.plugin
 	$(BIN)/lint-imports
 
 docs: $(VENV)/.development

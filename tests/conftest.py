@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from reprieve.history.database import connect
 from tests.gitea import gitea_server
 from tests.github import fake_github
+from tests.light import ENDS, light_environment
 from tests.postgres import postgres_server
 from tests.sandbox import QUICK_START, Sandbox
 
@@ -22,6 +23,7 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="Also run the slow tests, as CI does.")
+    parser.addoption("--light", choices=ENDS, help="Have `box` run pytest with the light wheel, on these versions.")
 
 
 def pytest_runtest_setup(item):
@@ -34,7 +36,7 @@ def pytest_collection_finish():
 
 
 @pytest.fixture
-def box(tmp_path, monkeypatch, capsys):
+def box(tmp_path, monkeypatch, capsys, light):
     """An empty project, which is also the working directory."""
     folder = tmp_path / "project"
     folder.mkdir()
@@ -69,7 +71,17 @@ def box(tmp_path, monkeypatch, capsys):
     for role in ("AUTHOR", "COMMITTER"):
         monkeypatch.setenv(f"GIT_{role}_NAME", "Author One")
         monkeypatch.setenv(f"GIT_{role}_EMAIL", "one@example.com")
-    return Sandbox(folder, capsys)
+    box = Sandbox(folder, capsys)
+    if light:
+        box.python = str(light / "bin/python")
+        monkeypatch.setenv("VIRTUAL_ENV", str(light))  # which the command's trials and stages follow
+    return box
+
+
+@pytest.fixture(scope="session")
+def light(request, tmp_path_factory):
+    """The environment that `--light` asks for, if it is given."""
+    return request.config.option.light and light_environment(request.config.option.light, tmp_path_factory)
 
 
 @pytest.fixture(scope="session")

@@ -42,6 +42,7 @@ class Run:
 class Sandbox:
     def __init__(self, folder, capsys):
         self.folder = folder
+        self.python = sys.executable  # that runs pytest
         self._capsys = capsys
 
     def write(self, name, text):
@@ -70,10 +71,20 @@ class Sandbox:
         report = self.folder.parent / "report.xml"
         report.unlink(missing_ok=True)
         loaded = [word for plugin in ("reprieve", *plugins) for word in ("-p", plugin)]
-        run = self.run(sys.executable, "-m", "pytest", *loaded, f"--junitxml={report}", "-ra", *args, **variables)
+        run = self.run(self.python, "-m", "pytest", *loaded, f"--junitxml={report}", "-ra", *args, **variables)
         if report.exists():
             run.outcomes = {case.get("name"): _outcome(case) for case in ElementTree.parse(report).iter("testcase")}
         return run
+
+    @property
+    def pytest_version(self):
+        if self.python == sys.executable:
+            return pytest.version_tuple
+        return tuple(json.loads(self.run(self.python, "-c", "import pytest; print([*pytest.version_tuple[:2]])").out))
+
+    def require_pytest(self, major, reason):
+        if self.pytest_version < (major,):
+            pytest.skip(f"{reason} came with pytest {major}")
 
     def run(self, *command, **variables):
         done = subprocess.run(
@@ -82,7 +93,7 @@ class Sandbox:
         return Run(done.returncode, done.stdout, done.stderr)
 
     def start(self, module, *args):
-        command = [sys.executable, "-m", module, *map(str, args)]
+        command = [self.python if module == "pytest" else sys.executable, "-m", module, *map(str, args)]
         heed_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores them
         return subprocess.Popen(
             command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, preexec_fn=heed_interrupts

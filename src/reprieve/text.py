@@ -1,16 +1,33 @@
 """Users' text, made short, safe and helpful for a message."""
 
 import hashlib
+from bisect import bisect
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
+from datetime import datetime, timezone
+
+_NEIGHBOURS = 100
 
 
 def nearest(name: str, choices: Iterable[str], cutoff: int = 60) -> str | None:
     """The choice most like `name`, if its similarity reaches `cutoff` out of 100."""
-    from rapidfuzz import fuzz, process  # slow to import, and needed only once something is wrong
-
+    try:
+        from rapidfuzz import fuzz, process  # slow to import, and needed only once something is wrong
+    except ImportError:  # the light plugin comes without it
+        return _nearest_by_difflib(name, choices, cutoff)
     best = process.extractOne(name, list(choices), scorer=fuzz.ratio, processor=str.lower, score_cutoff=cutoff)
     return best[0] if best else None
+
+
+def _nearest_by_difflib(name: str, choices: Iterable[str], cutoff: int) -> str | None:
+    from difflib import get_close_matches
+
+    spellings = {choice.lower(): choice for choice in choices}
+    # difflib takes about a millisecond for each, so only the names that sort beside this one are compared.
+    ordered = sorted(spellings)
+    place = bisect(ordered, name.lower())
+    neighbours = ordered[max(0, place - _NEIGHBOURS) : place + _NEIGHBOURS]
+    best = get_close_matches(name.lower(), neighbours, 1, cutoff / 100)
+    return spellings[best[0]] if best else None
 
 
 def did_you_mean(name: str, choices: Iterable[str], cutoff: int = 60) -> str:
@@ -57,7 +74,7 @@ def read_time(text: str | None) -> float | None:
     """Unix seconds, from ISO 8601. A time with no zone is UTC."""
     try:
         found = datetime.fromisoformat(text or "")
-        return found.replace(tzinfo=found.tzinfo or UTC).timestamp()
+        return found.replace(tzinfo=found.tzinfo or timezone.utc).timestamp()
     except (ValueError, OverflowError):
         return None
 

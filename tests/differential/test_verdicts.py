@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import sys
 import tempfile
 
 import pytest
@@ -29,7 +28,7 @@ def test_no_verdict_differs_from_plain_pytest(box, monkeypatch, fresh_flakes, se
     def plain_pytest(left_out=(), **variables):
         fresh_flakes()
         healed = json.dumps(suite.healed | dict.fromkeys(left_out, "skip"))
-        return box.run(sys.executable, "-m", "pytest", "--tb=no", "-rxfE", HEALED=healed, **variables)
+        return box.run(box.python, "-m", "pytest", "--tb=no", "-rxfE", HEALED=healed, **variables)
 
     def check(what, run, green):
         assert run.code == (0 if green else 1), f"{what}\n{run.out}{run.err}\n{suite}"

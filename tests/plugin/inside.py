@@ -1,30 +1,21 @@
 """pytest inside the test's own process, which is quick. What needs xdist, signals or a death uses `box.pytest`."""
 
 import io
+import json
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 
 import pytest
 
 import reprieve.plugin
+from tests.plugin import outcomes as script
 from tests.sandbox import Run
 
 
-class Outcomes(dict):
-    """How each test ended, by its name."""
-
-    __hash__ = object.__hash__  # as a plugin must be
-
-    def pytest_runtest_logreport(self, report):
-        name = report.nodeid.partition("::")[2]
-        if report.skipped:
-            self[name] = "xfailed" if hasattr(report, "wasxfail") else "skipped"
-        elif report.failed or report.when == "call":
-            self[name] = report.outcome
-
-
 def pytest_inside(box, *args):
-    outcomes, out, err = Outcomes(), io.StringIO(), io.StringIO()
+    if box.python != sys.executable:
+        return _pytest_elsewhere(box, *args)
+    outcomes, out, err = script.Outcomes(), io.StringIO(), io.StringIO()
     with pytest.MonkeyPatch.context() as patch, redirect_stdout(out), redirect_stderr(err):
         patch.setattr(sys, "path", sys.path[:])
         patch.setattr(sys, "dont_write_bytecode", True)
@@ -36,3 +27,10 @@ def pytest_inside(box, *args):
         if str(getattr(module, "__file__", "")).startswith(str(box.folder)):
             del sys.modules[name]
     return Run(code, out.getvalue(), err.getvalue(), dict(outcomes))
+
+
+def _pytest_elsewhere(box, *args):
+    report = box.folder.parent / "outcomes.json"
+    run = box.run(box.python, script.__file__, report, "-ra", "-p", "reprieve", *args)
+    run.outcomes = json.loads(report.read_text())
+    return run

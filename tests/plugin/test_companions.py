@@ -4,7 +4,6 @@ import pytest
 
 from reprieve import read_waivers
 
-needs_subtests = pytest.mark.skipif(pytest.version_tuple < (9,), reason="subtests came with pytest 9")
 SUBTESTS = """
 import unittest
 
@@ -33,17 +32,17 @@ def test_a_waiver_for_a_case_holds_for_each_repeat_of_it(box):
     }
 
 
-@needs_subtests
 @pytest.mark.parametrize("source", [["--last-failed"], ["--from", "../log.txt"]])
 def test_a_failed_subtest_can_be_waived(box, source):
+    box.require_pytest(9, "subtests")
     box.write("test_a.py", SUBTESTS)
     box.write("../log.txt", box.pytest().out)
     box.reprieve("waive", *source, "--bug=B-1")
     assert [line.test for line in read_waivers("waives.txt")] == ["test_a.py::TestC::test_fails"]
 
 
-@needs_subtests
 def test_one_skipped_subtest_leaves_a_test_provable(box):
+    box.require_pytest(9, "subtests")
     box.write("test_a.py", SUBTESTS)
     found = box.reprieve("verify", "test_a.py", "--max-rate=0.9", "--confidence=0.6", "--json").json
     assert {one["test"].rpartition("::")[2]: one["verdict"] for one in found["tests"]} == {

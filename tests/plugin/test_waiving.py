@@ -145,6 +145,7 @@ def test_xdists_workers_forgive_the_same_broken_files(box):
 
 
 def test_a_waived_folder_may_have_a_broken_conftest(box):
+    box.require_pytest(8, "collecting each folder by itself")
     box.write("t/gpu/conftest.py", "import not_installed")
     box.write("t/gpu/test_a.py", "def test_x(): pass")
     box.write("t/test_b.py", "def test_y(): pass")
@@ -244,10 +245,10 @@ def test_no_waives_runs_everything(box):
 
 
 def test_a_project_without_a_list_loads_almost_nothing(box):
-    box.write("test_a.py", "import sys\ndef test_x(): print('', *(m for m in sys.modules if m.startswith('reprieve')))")
+    box.write("test_a.py", "import sys\ndef test_x(): print('', *sys.modules)")
     run = box.pytest("-s")
-    loaded = {word for word in run.out.split() if word.startswith("reprieve.")}
-    assert loaded == {"reprieve.errors", "reprieve.plugin", "reprieve.plugin.flags", "reprieve.plugin.internals"}
+    loaded = {word.partition(".")[2] for word in run.out.split() if word.startswith(("reprieve.", "pytest_reprieve."))}
+    assert loaded - {"entry"} == {"errors", "plugin", "plugin.flags", "plugin.internals"}
 
 
 def test_a_waived_run_imports_no_other_package(box):

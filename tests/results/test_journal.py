@@ -96,8 +96,8 @@ def test_an_interrupted_test_has_not_crashed(box):
     assert outcomes() == {"test_1": "interrupted", "test_2": "not_run"}
 
 
-@pytest.mark.skipif(pytest.version_tuple < (9,), reason="subtests came with pytest 9")
 def test_a_failed_subtest_fails_its_test(box):
+    box.require_pytest(9, "subtests")
     box.write("test_a.py", "def test_1(subtests):\n    with subtests.test(): assert 0")
     pytest_inside(box, FLAG)
     assert outcomes() == {"test_1": "failed"}

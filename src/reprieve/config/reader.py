@@ -2,7 +2,7 @@
 
 import os
 import re
-import tomllib
+import sys
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from types import UnionType
@@ -13,6 +13,11 @@ from reprieve.config.settings import Config, Key, Overrides
 from reprieve.errors import ReprieveError
 from reprieve.files import TextFile
 from reprieve.text import did_you_mean, excerpt
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
 
 Keys = tuple[str, ...]
 

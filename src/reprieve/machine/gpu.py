@@ -16,7 +16,9 @@ def probe_gpu() -> tuple[str | None, str | None]:
         return None, None
     try:
         import pynvml
-
+    except ImportError:  # the light plugin comes without it
+        return None, "the GPU cannot be told without nvidia-ml-py (install it, or pytest-reprieve[gpu])"
+    try:
         pynvml.nvmlInit()
         try:
             return _describe(pynvml, first)

@@ -4,13 +4,14 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NotRequired, TypedDict
+from typing import TypedDict
 
 import pytest
 
 from reprieve.config import Config, find_config
 from reprieve.machine import Machine
 from reprieve.plugin import flags
+from reprieve.plugin.internals import FOLDERS, place_of
 from reprieve.plugin.summary import Summary
 from reprieve.suite.roots import Roots
 from reprieve.waivers.dialects import dialect_of
@@ -19,7 +20,16 @@ from reprieve.waivers.ids import file_of
 Node = pytest.Item | pytest.Collector
 
 
-class StageJob(TypedDict):
+class _Optional(TypedDict, total=False):
+    """What a job may leave out."""
+
+    former: str  # the waiver file before the change that is being tested
+    has_own_filter: bool  # the stage's own flags deselect, so it may name tests that it does not run
+    only: list[str]  # tests to run again
+    seen: list[str]  # tests that an earlier process has run
+
+
+class StageJob(_Optional):
     """What `reprieve run` tells every pytest process of a stage."""
 
     stage: str | None
@@ -31,9 +41,6 @@ class StageJob(TypedDict):
     is_inline: bool  # its entries come from the settings, and not from a test list
     unit_marks: str | None  # a -m for the entries that name unit tests
     done: dict[str, str]  # the tests that have passed, with the protection that they passed under
-    former: NotRequired[str]  # the waiver file before the change that is being tested
-    has_own_filter: NotRequired[bool]  # the stage's own flags deselect, so it may name tests that it does not run
-    only: NotRequired[list[str]]  # tests to run again
 
 
 class ProcessJob(StageJob):
@@ -43,7 +50,6 @@ class ProcessJob(StageJob):
     avoid: str | None  # the path of a list of the tests that get a process of their own
     variant: str  # as in `Attempt`
     elsewhere: list[str]  # other shards' entries that lie within this one's
-    seen: NotRequired[list[str]]  # tests that an earlier process has run
 
 
 class PluginContext:
@@ -114,7 +120,7 @@ class NodeNames:
         if node in self._of_collector:
             return self._of_collector[node]
         parent = node.parent
-        if isinstance(parent, pytest.Collector) and not isinstance(parent, pytest.Directory | pytest.Session):
+        if isinstance(parent, pytest.Collector) and not isinstance(parent, FOLDERS):
             spellings = [f"{holder}::{name}" for name in _names(node) for holder in self.of(parent)]
         elif isinstance(node, pytest.Item):
             spellings = [f"{file}::{node.name}" for file in self._of_path(node)]
@@ -125,11 +131,12 @@ class NodeNames:
         return spellings
 
     def _of_path(self, node: Node) -> list[str]:
-        spellings = self.roots.ids_of(node.path)
+        path, node_id = place_of(node)
+        spellings = self.roots.ids_of(path)
         # pytest's own spelling counts too, unless a root gives that name to another file.
-        own = file_of(node.nodeid)
+        own = file_of(node_id)
         if own and own not in spellings and self.roots.locate(own) is None:
             spellings.append(own)
         if own and self._id_prefix:
             spellings.append(f"{self._id_prefix}/{own}")
-        return spellings or [node.path.as_posix()]
+        return spellings or [path.as_posix()]

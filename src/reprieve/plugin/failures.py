@@ -3,12 +3,11 @@
 import subprocess
 from collections.abc import Iterator
 from dataclasses import replace
-from traceback import TracebackException
 
 import pytest
 
 from reprieve.plugin.context import Node, NodeNames
-from reprieve.plugin.internals import captured_by, owners_of_teardown
+from reprieve.plugin.internals import captured_by, members_of, owners_of_teardown, traceback_text
 from reprieve.results.failure_text import MAX_OUTPUT, end_of_output
 from reprieve.results.outcomes import Failure
 from reprieve.waivers.ids import WHOLE_SUITE
@@ -27,7 +26,7 @@ def failure_of(error: BaseException) -> Failure:
 
 def failure_in(node: Node, error: BaseException, names: NodeNames, text: str = "") -> Failure:
     """With all that a waiver is held against. Without pytest's `text` it gets Python's."""
-    text = text or "".join(TracebackException.from_exception(error, max_group_width=10_000).format())
+    text = text or traceback_text(error)
     output = end_of_output([*_printed_around(node, error), *_printed_by_commands(error)])
     return replace(failure_of(error), text=text, output=output, shared_by=shared_by(error, names))
 
@@ -74,8 +73,7 @@ def _with_inner(error: BaseException) -> Iterator[BaseException]:
     seen, waiting = {id(error)}, [error]
     while waiting:
         yield (one := waiting.pop())
-        members = one.exceptions if isinstance(one, BaseExceptionGroup) else ()
-        for other in (one.__cause__, one.__context__, *members):
+        for other in (one.__cause__, one.__context__, *members_of(one)):
             if other is not None and id(other) not in seen:
                 seen.add(id(other))
                 waiting.append(other)

@@ -1,16 +1,33 @@
 """All that the plugin uses of pytest's private API. When a new pytest breaks the plugin, look here first."""
 
 import dis
+import sys
 import threading
 import traceback
 from argparse import Namespace
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import pytest
 from _pytest import capture, fixtures, junitxml, mark
+
+if sys.version_info < (3, 11):  # pytest needs this package there, and has imported it
+    from exceptiongroup import BaseExceptionGroup, _formatting
+
+_WHOLE_GROUP = 10_000  # a member that a traceback leaves out could be a new failure, behind a known one
+HAS_FOLDER_NODES = hasattr(pytest, "Directory")  # since pytest 8
+FOLDERS = (pytest.Session, pytest.Directory if HAS_FOLDER_NODES else pytest.Package)
+_NEVER_JUDGES = ("_pytest.", "xdist.", f"{__package__}.")  # the light plugin's package has another name
+
+
+def place_of(node: pytest.Item | pytest.Collector) -> tuple[Path, str]:
+    """A node's path and id. pytest 7 gives a package those of its `__init__.py`, and not of its folder."""
+    if not HAS_FOLDER_NODES and isinstance(node, pytest.Package):
+        return node.path.parent, node.nodeid.rpartition("/")[0]
+    return node.path, node.nodeid
 
 
 def early_options(config: pytest.Config) -> Namespace:
@@ -47,6 +64,18 @@ def collection_error(report: pytest.CollectReport) -> BaseException | None:
     error: BaseException = excinfo.value
     is_wrapper = type(error).__name__ in ("CollectError", "ConftestImportFailure")
     return error.__cause__ if is_wrapper and error.__cause__ else error
+
+
+def members_of(error: BaseException) -> Iterable[BaseException]:
+    return error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+
+
+def traceback_text(error: BaseException) -> str:
+    if sys.version_info >= (3, 11):
+        return "".join(traceback.TracebackException.from_exception(error, max_group_width=_WHOLE_GROUP).format())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_formatting, "max_group_width", _WHOLE_GROUP, raising=False)
+        return "".join(_formatting.format_exception(error))
 
 
 def fixture_of(item: pytest.Item, name: str) -> object:
@@ -92,7 +121,7 @@ def may_fail_at_its_end(config: pytest.Config) -> bool:
             return True
     for hook in config.hook.pytest_sessionfinish.get_hookimpls():
         code = getattr(hook.function, "__code__", None)
-        if code and not hook.function.__module__.startswith(("_pytest.", "reprieve.", "xdist.")):
+        if code and not hook.function.__module__.startswith(_NEVER_JUDGES):
             steps = {(step.opname, step.argval) for step in dis.get_instructions(code) if step.opcode in dis.hasname}
             if ("STORE_ATTR", "exitstatus") in steps or "exit" in code.co_names:
                 return True

@@ -12,6 +12,7 @@ from reprieve.files import TextFile
 from reprieve.plugin import marks
 from reprieve.plugin.context import PluginContext
 from reprieve.plugin.expressions import selects
+from reprieve.plugin.internals import HAS_FOLDER_NODES
 from reprieve.plugin.recorder import Recorder
 from reprieve.text import nearest
 from reprieve.waivers.dialects import TREE
@@ -128,6 +129,8 @@ class TrialHooks:
     def _is_unwanted(self, collection_path: Path) -> bool | None:
         """Where pytest has to search for the files, as with --pyargs, do not import all the others."""
         if collection_path.suffix != ".py" or not all(file.endswith(".py") for file in self._files):
+            return None
+        if collection_path.name == "__init__.py" and not HAS_FOLDER_NODES:  # there it stands for its whole package
             return None
         is_wanted = any(("/" + collection_path.as_posix()).endswith("/" + file) for file in self._files)
         return None if is_wanted else True

@@ -41,7 +41,7 @@ _SECRETS = [
     (
         ("token[=: '\"]",),
         rf"(?i)({_OF_A_MODEL}token{_ASSIGNED}(?:[bru]?[\"'])?|--(?:hf-|api-|auth-|access-)?token +)"
-        r"(?=[\w.~+/=-]*[a-z])[\w.~+/=-]{8,}+(?![(\[])",
+        r"(?=[\w.~+/=-]*[a-z])[\w.~+/=-]{8,}(?![\w.~+/=(\[-])",
     ),
     (
         ("g(h[posu]_|ithub_pat_|lpat-)", "hf_", "sk-", "xox", "nvapi-", "akia", "eyj"),

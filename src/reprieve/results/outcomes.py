@@ -2,12 +2,12 @@
 
 import re
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import Enum
 
 from reprieve.results.metrics import Metric
 
 
-class Outcome(StrEnum):
+class Outcome(str, Enum):
     """How an attempt ended. The last two are only ever said of a whole test."""
 
     PASSED = "passed"
@@ -20,6 +20,8 @@ class Outcome(StrEnum):
     CRASHED = "crashed"
     FLAKY = "flaky"
     NOT_RUN = "not_run"
+
+    __str__ = str.__str__  # as in a StrEnum, which Python 3.10 lacks
 
 
 PASSES = frozenset({Outcome.PASSED, Outcome.XPASSED})

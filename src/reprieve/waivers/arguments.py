@@ -7,7 +7,7 @@ from reprieve.waivers.entry import Entry, Selection, UnreadableLine
 from reprieve.waivers.ids import split_parameters, tidy_id
 
 OPTIONS_WITH_VALUE = ("-k", "-m", "--ignore", "--deselect", "--ignore-glob")
-WORD = re.compile(r"""(?>(?:"[^"]*+"|'[^']*+'|“[^”]*+”|[^\s#"'“])+)""")
+WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|“[^”]*”|[^\s#"'“])+""")
 _QUOTED = re.compile(r""""([^"]*)"|'([^']*)'|“([^”]*)”""")
 
 

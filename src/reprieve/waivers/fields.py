@@ -11,7 +11,7 @@ from reprieve.text import excerpt
 from reprieve.waivers.entry import UnreadableLine
 
 # A quoted text is consumed whole, so that a field is never found inside another's value.
-_QUOTED = r""""(?>(?:[^"\\]|\\.)*)"|'[^']*+'|“[^“”]*+”"""
+_QUOTED = r""""[^"\\]*(?:\\.[^"\\]*)*"|'[^']*'|“[^“”]*”"""
 _FIELD = re.compile(rf"(?<![^\s,;#])(\w+)=({_QUOTED}|\S*)")
 _LOOSE_FIELD = re.compile(rf"(?<![^\s,;#])(\w+)(\s*[=:]\s*)({_QUOTED}|\S*)")
 _LOOSE_MATCH = re.compile(rf"(?i)(?<![\w-])match(\s*[=:]\s*|\s+(?=[\"“]))({_QUOTED}|\S*)|=(?:{_QUOTED})")

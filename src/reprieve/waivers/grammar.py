@@ -18,7 +18,7 @@ _USUAL_LINE = re.compile(
 )
 # And nearly every line of a test list has this one.
 _LISTED = re.compile(
-    r"(\w[\w-]*+(?>(?:/[\w-]++)*)\.py(?:(?>(?:::\w++)+)(?:\[[!-Z\\^-~]*+\])?)?)(?: TIMEOUT \(([1-9][0-9]{0,3})\))?",
+    r"(\w[\w-]*(?:/[\w-]+)*\.py(?:(?:::\w+)+(?:\[[!-Z\\^-~]*\])?)?)(?: TIMEOUT \(([1-9][0-9]{0,3})\))?",
     re.ASCII,
 )
 
