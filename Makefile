@@ -31,7 +31,6 @@ lint: $(VENV)/.development
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/mypy --python-version 3.10 --package reprieve.plugin
 	$(BIN)/lint-imports
 
 docs: $(VENV)/.development

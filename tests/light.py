@@ -40,7 +40,8 @@ def find_python(name):
 
 
 def call(*command, cwd=None):
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(("COVERAGE_", "PYTHON"))}
+    """Without the variables that `box` and coverage.py set."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("COVERAGE_", "PYT"))}
     done = subprocess.run(list(map(str, command)), cwd=cwd, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
@@ -53,10 +54,16 @@ def build(project, kind, folder):
     return built
 
 
+def pip(python, *args):
+    """Giving each environment a pip of its own would double the time that it takes to make."""
+    return call(sys.executable, "-m", "pip", "--python", python, *args)
+
+
 def make_environment(python, folder, *packages):
-    call(python, "-m", "venv", "--clear", folder)
-    call(folder / "bin/python", "-m", "pip", "install", *packages)
-    return folder
+    """Its interpreter."""
+    call(python, "-m", "venv", "--clear", "--without-pip", folder)
+    pip(folder / "bin/python", "install", *packages)
+    return folder / "bin/python"
 
 
 def light_environment(name, tmp_path_factory):
@@ -67,10 +74,10 @@ def light_environment(name, tmp_path_factory):
     with FileLock(f"{folder}.lock"):
         if not (folder / "ready").exists():
             wheel = build(LIGHT, "wheel", tmp_path_factory.mktemp("wheel"))
-            make_environment(python, folder, wheel, *end.packages, *COMPANIONS)
+            python = make_environment(python, folder, wheel, *end.packages, *COMPANIONS)
             # The tests' processes write no bytecode, and each would have pytest rewrite every plugin again.
             (folder / "test_load.py").write_text("def test_load(): pass\n")
             (folder / "waives.txt").write_text("test_load.py XFAIL\n")
-            call(folder / "bin/python", "-m", "pytest", "-n1", "--reprieve-journal=j.jsonl", "test_load.py", cwd=folder)
+            call(python, "-m", "pytest", "-n1", "--reprieve-journal=j.jsonl", "test_load.py", cwd=folder)
             (folder / "ready").touch()
     return folder

@@ -13,7 +13,7 @@ from packaging.requirements import Requirement
 
 from reprieve import __version__, read_journal
 from tests import pipelines, trials
-from tests.light import ENDS, LIGHT, TOP, build, call, find_python, light_environment, make_environment
+from tests.light import ENDS, LIGHT, TOP, build, call, find_python, light_environment, make_environment, pip
 
 OF_PYTEST = {"pytest", "pluggy", "packaging", "exceptiongroup", "tomli"}
 # Imported only inside a function, which either does without them or is never called by the plugin.
@@ -85,6 +85,15 @@ def test_no_pattern_in_it_is_possessive_or_atomic(wheel):
     assert too_new == []
 
 
+@pytest.mark.slow
+def test_it_uses_nothing_that_the_oldest_python_lacks(wheel, tmp_path):
+    """On the rare paths too, which no test takes there."""
+    shutil.unpack_archive(wheel, tmp_path, "zip")
+    options = ["--python-version=3.10", "--ignore-missing-imports", "--check-untyped-defs"]
+    found = call(sys.executable, "-m", "mypy", *options, "--exclude=entry.py", "pytest_reprieve", cwd=tmp_path)
+    assert found.startswith(f"Success: no issues found in {len(modules(wheel)) - 1} source files")
+
+
 def test_a_wheel_from_the_sdist_is_the_same(wheel, tmp_path):
     with tarfile.open(build(LIGHT, "sdist", tmp_path / "sdist")) as archive:
         archive.extraction_filter = getattr(tarfile, "data_filter", None)
@@ -100,7 +109,7 @@ def test_it_installs_from_a_git_address_and_all_of_it_loads_on_the_oldest_python
     shutil.copy(TOP / "LICENSE", box.folder)
     box.commit()
     address = f"git+{box.folder.as_uri()}#subdirectory=packaging/pytest-reprieve"
-    python = make_environment(find_python(ENDS["oldest"].python), tmp_path / "environment", address) / "bin/python"
+    python = make_environment(find_python(ENDS["oldest"].python), tmp_path / "environment", address)
     load_all = """
 import pkgutil, pytest_reprieve
 for module in pkgutil.walk_packages(pytest_reprieve.__path__, "pytest_reprieve."):
@@ -112,7 +121,7 @@ for module in pkgutil.walk_packages(pytest_reprieve.__path__, "pytest_reprieve."
 @pytest.mark.slow
 @pytest.mark.parametrize("order", [("reprieve", "pytest-reprieve"), ("pytest-reprieve", "reprieve")], ids=" then ".join)
 def test_with_both_the_plugin_loads_once_and_either_can_go(box, tmp_path, monkeypatch, wheel, full_wheel, order):
-    box.python = make_environment(sys.executable, tmp_path / "environment", "pytest-xdist") / "bin/python"
+    box.python = make_environment(sys.executable, tmp_path / "environment", "pytest-xdist")
     wheels = {"reprieve": full_wheel, "pytest-reprieve": wheel}
     box.write(
         "test_a.py",
@@ -138,12 +147,12 @@ def test_with_both_the_plugin_loads_once_and_either_can_go(box, tmp_path, monkey
         return plugins
 
     for name in order:
-        call(box.python, "-m", "pip", "install", "--no-index", "--no-deps", wheels[name])
+        pip(box.python, "install", "--no-index", "--no-deps", "--no-compile", wheels[name])
     assert loaded() == loaded("-n1") == loaded("-p", "reprieve") == ["reprieve.plugin"]
     assert loaded("-p", "reprieve", PYTEST_DISABLE_PLUGIN_AUTOLOAD="1") == ["reprieve.plugin"]
     assert loaded("-p", "no:reprieve") == loaded(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1") == []
 
-    call(box.python, "-m", "pip", "uninstall", "--yes", order[0])
+    pip(box.python, "uninstall", "--yes", order[0])
     assert loaded() == [f"{order[1].replace('-', '_')}.plugin"]
 
 

@@ -3,6 +3,9 @@
 try:
     from reprieve import plugin
 except ImportError:
+    plugin = None
+# Once uninstalled, it leaves folders with pytest's caches in them, which import as empty packages.
+if not hasattr(plugin, "pytest_configure"):
     from pytest_reprieve import plugin
 
 __all__ = ["plugin"]

@@ -19,11 +19,9 @@ PACKAGE = "pytest_reprieve"
 class CopyPlugin(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         self._scratch = TemporaryDirectory()
-        package = Path(self.root, PACKAGE)
-        if not package.is_dir():  # an sdist has it already
-            package = Path(self._scratch.name)
-            write_package(Path(self.root).resolve(), package, self.metadata.version)
-        build_data["force_include"][str(package)] = PACKAGE
+        if not Path(self.root, "PKG-INFO").exists():  # an sdist has the package already
+            write_package(Path(self.root).resolve(), Path(self._scratch.name), self.metadata.version)
+            build_data["force_include"][self._scratch.name] = PACKAGE
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self._scratch.cleanup()

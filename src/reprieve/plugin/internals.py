@@ -71,11 +71,11 @@ def members_of(error: BaseException) -> Iterable[BaseException]:
 
 
 def traceback_text(error: BaseException) -> str:
-    if sys.version_info >= (3, 11):
-        return "".join(traceback.TracebackException.from_exception(error, max_group_width=_WHOLE_GROUP).format())
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_formatting, "max_group_width", _WHOLE_GROUP, raising=False)
-        return "".join(_formatting.format_exception(error))
+    if sys.version_info < (3, 11):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(_formatting, "max_group_width", _WHOLE_GROUP, raising=False)
+            return "".join(_formatting.format_exception(error))
+    return "".join(traceback.TracebackException.from_exception(error, max_group_width=_WHOLE_GROUP).format())
 
 
 def fixture_of(item: pytest.Item, name: str) -> object:

@@ -144,6 +144,6 @@ def is_functional_only(name: str) -> bool:
 def pattern_for(text: str) -> re.Pattern[str]:
     """A pattern matches a whole name, and * is its only wildcard."""
     first, *rest = map(re.escape, text.split("*"))
-    # Atomic groups: each piece takes its first place, so many stars cannot make the search slow.
-    middle = "".join(f"(?>.*?{piece})" for piece in rest[:-1] if piece)
+    # A lookahead is never tried again: each piece takes its first place, so many stars cannot make the search slow.
+    middle = "".join(f"(?=(?P<p{n}>.*?{piece}))(?P=p{n})" for n, piece in enumerate(rest[:-1]) if piece)
     return re.compile(first + (f"{middle}.*{rest[-1]}" if rest else "") + r"\Z", re.DOTALL)
