@@ -18,7 +18,6 @@ from reprieve.project import Project
 from reprieve.source.cache import OutlineCache
 from reprieve.source.index import SourceIndex
 from reprieve.suite.lists import Lists, load_lists
-from reprieve.waivers.bugs import Bugs
 from reprieve.waivers.dialects import dialect_of
 from reprieve.waivers.document import load_waivers, waiver_document
 

@@ -9,7 +9,8 @@ from reprieve.edits.pull_requests import ProposedEdit, target_branch
 from reprieve.errors import ReprieveError
 from reprieve.machine.ci import build_number
 from reprieve.project import Project
-from reprieve.triage import Triage, wording
+from reprieve.triage import Triage, change, wording
+from reprieve.triage.change import AddedWaiver
 from reprieve.triage.publishing import propose_waivers
 from reprieve.waivers.render import render_line
 
@@ -30,6 +31,13 @@ def command(
     build: Annotated[str | None, typer.Option(help="For its title. Default: the CI's number, or the commit.")] = None,
     allow_many: Annotated[bool, typer.Option("--allow-many", help="Write more waivers than the limit.")] = False,
     no_outage: Annotated[bool, typer.Option("--no-outage", help="Blame the code even if nearly all failed.")] = False,
+    base: Annotated[
+        str | None,
+        typer.Option(metavar="REV", help="The branch that this change is for. Markdown is then its author's."),
+    ] = None,
+    comment: Annotated[
+        int | None, typer.Option(metavar="NUMBER", min=1, help="Keep that as one comment on this pull request.")
+    ] = None,
     form: Annotated[Format, typer.Option("--format", help="How to print it.")] = Format.TEXT,
     branch: origin.Branch = None,
     stage: origin.Stage = None,
@@ -45,23 +53,28 @@ def command(
 
     if apply and not bug and not file_bugs and not open_pr:
         raise ReprieveError("--apply needs --bug REF, or --bug GROUP=REF for each group to waive, or --file-bugs")
+    if comment and base is None:
+        raise ReprieveError("--comment needs --base REV, the branch that the pull request is for")
     project = Project.find(waives_file)
+    added = None if base is None else change.added_waivers(project, base)
     choice = origin.read_choice(project, files, run, commit, branch, stage, platform, exit_code)
     proposed = None
     with options.forge_if(open_pr, project) as forge:
-        base = target_branch(project, choice.origin.branch) if forge else ""
+        target = target_branch(project, choice.origin.branch) if forge else ""
         request = triage.TriageRequest(choice, bug or (), not no_outage, file_bugs or open_pr, allow_many)
         result = triage.triage(project, request)
         try:
             if forge:
                 lines = triage.lines_to_write(project, result, allow_many=allow_many)
-                proposed = propose_waivers(project, forge, lines, base, build or _build_of(result))
+                proposed = propose_waivers(project, forge, lines, target, build or _build_of(result))
                 output.show_pull_request(proposed)
             if apply:
                 triage.apply(project, result, allow_many=allow_many)
         except ReprieveError as error:
             result.errors.append(error)
-    _show(result, proposed, Format.JSON if as_json else form)
+    _show(result, proposed, added, Format.JSON if as_json else form)
+    if comment and added is not None:
+        _comment(project, comment, result, added)
     for problem in result.errors:
         output.error(str(problem))
     if result.errors:
@@ -69,14 +82,23 @@ def command(
     raise typer.Exit(output.FINDINGS if result.uncovered or result.incomplete else output.FINE)
 
 
-def _show(result: Triage, proposed: ProposedEdit | None, form: Format) -> None:
+def _comment(project: Project, number: int, result: Triage, added: list[AddedWaiver]) -> None:
+    try:
+        with options.forge_if(True, project) as forge:
+            assert forge
+            if cause := change.keep_comment(project, forge, number, change.as_markdown(result, added)):
+                output.warn([f"no comment was written: {cause}"])
+    except ReprieveError as error:
+        result.errors.append(error)
 
+
+def _show(result: Triage, proposed: ProposedEdit | None, added: list[AddedWaiver] | None, form: Format) -> None:
     if form is Format.JSON:
-        _show_json(result, proposed)
+        _show_json(result, proposed, added)
     elif form is Format.MARKDOWN:
-        typer.echo(wording.as_markdown(result))
+        typer.echo(wording.as_markdown(result) if added is None else change.as_markdown(result, added))
     elif result.reports:
-        for line in wording.as_text(result):
+        for line in (*wording.as_text(result), *(f"this change adds: {render_line(one.line)}" for one in added or ())):
             output.say(line)
 
 
@@ -96,6 +118,7 @@ def groups_json(result: Triage) -> list[dict[str, object]]:
             "tests": group.tests,
             "collateral": group.collateral,
             "platforms": group.platforms,
+            "legs": sorted({result.legs[error.report] for error in group.errors}),
             "status": group.status,
             "statuses": group.statuses,
             "last_good": group.began[0],
@@ -117,13 +140,14 @@ def groups_json(result: Triage) -> list[dict[str, object]]:
     ]
 
 
-def _show_json(result: Triage, proposed: ProposedEdit | None) -> None:
+def _show_json(result: Triage, proposed: ProposedEdit | None, added: list[AddedWaiver] | None) -> None:
     output.show_json(
         groups=groups_json(result),
         flaky=result.flaky,
         incomplete=[{"report": name, "problem": problem} for name, problem in result.incomplete],
         uncovered=list(dict.fromkeys(error.test for error in result.uncovered)),
         added=[output.entry_json(line) | {"line": None} for line in result.written],
+        added_by_change=added and [output.entry_json(one.line) | {"fails_on_main": one.fails_on_main} for one in added],
         pull_request=output.pull_request_json(proposed),
         errors=list(map(str, result.errors)),
     )

@@ -1,7 +1,12 @@
 """Where GitHub differs."""
 
+import os
+
 from reprieve.forges.access import GitHubApp
 from reprieve.forges.common import RestForge, login_of, segment
+from reprieve.forges.rest import Refused
+
+_WORKFLOWS_LOGIN = "github-actions[bot]"
 
 
 class GitHub(RestForge):
@@ -26,4 +31,11 @@ class GitHub(RestForge):
         self._api.send("DELETE", f"{self._path}/issues/{number}/labels/{segment(label)}", None)
 
     def _ask_login(self) -> str:
-        return self._token.login() if isinstance(self._token, GitHubApp) else super()._ask_login()
+        if isinstance(self._token, GitHubApp):
+            return self._token.login()
+        try:
+            return super()._ask_login()
+        except Refused as error:  # a workflow's token is no user's, and may not ask
+            if error.status == 403 and self._token() == os.environ.get("GITHUB_TOKEN", "").strip():
+                return _WORKFLOWS_LOGIN
+            raise

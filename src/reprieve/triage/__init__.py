@@ -53,6 +53,9 @@ class Triage:
     attempts: dict[StoredReport, list[FailedAttempt]]  # all that ended in an error
     unended: int | None = None  # the pipeline that the reports are only a part of
     written: list[Entry] = field(default_factory=list)
+    legs: dict[StoredReport, str] = field(default_factory=dict)
+    knows_main: bool = False  # the history has a run of it
+    is_of_a_change: bool = False  # its reports are known to be from another branch
 
     @property
     def incomplete(self) -> list[tuple[str, str]]:
@@ -88,9 +91,22 @@ def triage(project: Project, request: TriageRequest) -> Triage:
             proposals = propose(project, groups, {group: bug for group, (bug, _) in filed.items()} | bugs, cover, past)
     flaky = dict.fromkeys(error.test for errors_ in found.values() for error in errors_ if error.result == FLAKY)
     uncovered = _uncovered(groups, cover)
-    return Triage(
+    result = Triage(
         reports, groups, proposals, list(flaky), errors, database is not None, uncovered, filed, found, chosen.unended
     )
+    result.legs = {report: _leg_of(report, legs) for report in reports}
+    result.knows_main = any(one.is_mains and not one.is_trial for one in seen)
+    result.is_of_a_change = any(_is_of_a_change(project, report) for report in reports)
+    return result
+
+
+def _leg_of(report: StoredReport, legs: Legs) -> str:
+    names = legs.of(report.machine)
+    return (names[0] if len(names) == 1 else report.platform) or report.source
+
+
+def _is_of_a_change(project: Project, report: StoredReport) -> bool:
+    return report.branch is not None and report.branch not in project.main.names
 
 
 def lines_to_write(project: Project, result: Triage, *, allow_many: bool) -> list[Entry]:
@@ -144,6 +160,7 @@ def _judge(
     verdicts: list[tuple[int, bool, int, tuple[str | None, str | None]]] = []
     for error in group.errors:
         status, began = past.judge(error)
+        group.verdicts.append(FailureStatus.WAIVED if cover(error) else status)  # main may share a relapse
         if cover(error):
             status = FailureStatus.WAIVED
         elif group.kind != INFRASTRUCTURE and (relapse := probation.relapse(error)):

@@ -40,6 +40,7 @@ class Group:
     victims: list[FailedAttempt] = field(default_factory=list)
     later: list[FailedAttempt] = field(default_factory=list)  # its tests' other errors, of a retry or a tear-down
     statuses: dict[str, FailureStatus] = field(default_factory=dict)
+    verdicts: list[FailureStatus] = field(default_factory=list)  # of each error, apart from any relapse
     began: tuple[str | None, str | None] = (None, None)  # the last good commit and the first bad one
     command: str | None = None
     reproductions: list[Reproduction] = field(default_factory=list)  # of its tests that depend on others

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from reprieve.machine.scopes import AND
 from reprieve.markdown import code, fenced
 from reprieve.results.kinds import OF_THE_GATE
 from reprieve.text import capped, counted
@@ -24,7 +25,7 @@ _STATUS = {
 
 def as_text(result: Triage) -> Iterator[str]:
     for number, (group, proposal) in enumerate(zip(result.groups, result.proposals, strict=True), 1):
-        yield f"{number}. {_title(group)}"
+        yield f"{number}. {_title(result, group)}"
         yield f"   {group.summary}"
         yield from (f"     {test}{_own_status(group, test)}" for test in _some(group.tests))
         if group.collateral:
@@ -46,7 +47,8 @@ def as_text(result: Triage) -> Iterator[str]:
 
 
 def as_markdown(result: Triage) -> str:
-    parts = ["## Triage", " ".join(closing(result)) if result.reports else "No report could be read."]
+    summary = closing(result, with_advice=not any(_is_the_authors(result, group) for group in result.groups))
+    parts = ["## Triage", " ".join(summary) if result.reports else "No report could be read."]
     parts += [f"**Incomplete:** {code(name)}: {code(problem)}" for name, problem in result.incomplete]
     parts += [f"**Unreadable:** {code(str(error))}" for error in result.errors]
     return "\n\n".join(parts + causes_as_markdown(result, with_proposals=True))
@@ -55,7 +57,7 @@ def as_markdown(result: Triage) -> str:
 def causes_as_markdown(result: Triage, *, with_proposals: bool) -> list[str]:
     parts = []
     for number, (group, proposal) in enumerate(zip(result.groups[:_MOST_GROUPS], result.proposals, strict=False), 1):
-        parts += [f"### {number}. {code(_title(group))}", code(group.summary)]
+        parts += [f"### {number}. {code(_title(result, group))}", code(group.summary)]
         parts.append("\n".join(f"- {code(test)}{_own_status(group, test)}" for test in _some(group.tests)))
         if group.collateral:
             parts += [_collateral(group), "\n".join(f"- {code(test)}" for test in _some(group.collateral))]
@@ -63,10 +65,12 @@ def causes_as_markdown(result: Triage, *, with_proposals: bool) -> list[str]:
         if group.command:
             parts.append("\n".join(fenced([group.command], "sh")))
         for relapse in group.relapses[:_MOST_TESTS]:
-            parts += [code(_relapse(relapse)), "\n".join(fenced([render_line(relapse.line)], "text"))]
+            parts.append(code(_relapse(relapse, is_offered=not _is_the_authors(result, group))))
+            if not _is_the_authors(result, group):
+                parts.append("\n".join(fenced([render_line(relapse.line)], "text")))
         if with_proposals:
             parts += map(code, [*_bug(result, group), *_refusals(proposal)])
-        if proposal.lines and with_proposals:
+        if proposal.lines and with_proposals and not _is_the_authors(result, group):
             parts.append("\n".join(fenced(_proposed(proposal), "diff")))
     if len(result.groups) > _MOST_GROUPS:
         parts.append(f"And {counted(len(result.groups) - _MOST_GROUPS, 'more cause')}.")
@@ -75,7 +79,12 @@ def causes_as_markdown(result: Triage, *, with_proposals: bool) -> list[str]:
     return parts
 
 
-def closing(result: Triage) -> Iterator[str]:
+def _is_the_authors(result: Triage, group: Group) -> bool:
+    """Markdown is what the author of a change is shown, and a line would only hide what that change broke."""
+    return result.is_of_a_change and FailureStatus.NEW in group.verdicts
+
+
+def closing(result: Triage, *, with_advice: bool = True) -> Iterator[str]:
     counts = {name: sum(getattr(report, name) for report in result.reports) for name in ("failed", "flaky", "passed")}
     tally = ", ".join(f"{count:,} {name}" for name, count in counts.items())
     uncovered = counted(len(result.uncovered), "failure")
@@ -86,16 +95,18 @@ def closing(result: Triage) -> Iterator[str]:
         yield "If a test passes alone, `reprieve reproduce TEST` replays what ran before it."
     if result.written:
         yield f"Wrote {counted(len(result.written), 'waiver')}."
-    elif any(proposal.lines for proposal in result.proposals):
+    elif with_advice and any(proposal.lines for proposal in result.proposals):
         yield "To write the proposed lines: `--apply --bug REF`, or `--bug 1=REF` for each group."
 
 
-def _title(group: Group) -> str:
+def _title(result: Triage, group: Group) -> str:
     good, bad = (commit and commit[:10] for commit in group.began)
     began = f", began in {good}..{bad}" if good and bad and good != bad else ""
     if not began and bad and group.status is FailureStatus.FAILING_ON_MAIN:
         began = f", since {bad} or earlier"
-    platforms = ", ".join(group.platforms)
+    reports = {error.report for error in group.errors}
+    legs = {result.legs[one] if AND in result.legs[one] else one.platform for one in reports}
+    platforms = ", ".join(sorted(legs - {""}))
     where = f" on {platforms}" if platforms else ""
     return f"{group.kind.replace('_', ' ')}: {counted(len(group.tests), 'test')}{where}, {_STATUS[group.status]}{began}"
 
@@ -110,9 +121,10 @@ def _dependences(group: Group) -> list[str]:
     return _some([f"an earlier replay of {found.test}: {found.summary}" for found in group.reproductions])
 
 
-def _relapse(relapse: Relapse) -> str:
+def _relapse(relapse: Relapse, *, is_offered: bool = True) -> str:
     bug = f" from {relapse.line.reason}" if relapse.line.reason else ""
-    return f"relapse: it was released{bug} on {relapse.released}, and fails in its old way; restore"
+    words = f"relapse: it was released{bug} on {relapse.released}, and fails in its old way"
+    return f"{words}; restore" if is_offered else words
 
 
 def _bug(result: Triage, group: Group) -> list[str]:

@@ -1,0 +1,162 @@
+"""The action, and the workflows that `init` writes, under `act`."""
+
+import fcntl
+import json
+import os
+import re
+import socket
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.action import runner
+from tests.action.runner import ACTION, NEW, OLD, TOP
+from tests.github import description
+from tests.sandbox import require_program
+from tests.test_docs import blocks
+from tests.trials import TWO_RUNS
+
+STATE = "STATE_OF_ACT"
+REPO = "/repos/team/project"
+TESTS = """
+import sys
+def test_old(): assert {old}
+def test_other(): assert {other}
+"""
+ON_NEW = "sys.version_info >= (3, 11)"
+
+
+@pytest.mark.slow
+def test_the_workflows_run_with_no_network(tmp_path):
+    description()
+    require_program("act")
+    runner.prepare(tmp_path)
+    inner = [sys.executable, "-m", "pytest", "-q", f"--basetemp={tmp_path}/inner", __file__, "-k", "whole_loop"]
+    done = subprocess.run(
+        [require_program("unshare"), "-rn", *inner],
+        env={**os.environ, STATE: str(tmp_path)},
+        cwd=TOP,
+        capture_output=True,
+        text=True,
+    )
+    assert "1 passed" in done.stdout, done.stdout + done.stderr
+
+
+@pytest.fixture
+def state():
+    if STATE not in os.environ:
+        pytest.skip("the test above runs it, in a network namespace")
+    set_flags, up = 0x8914, 0x1
+    with socket.socket() as any_socket:
+        fcntl.ioctl(any_socket, set_flags, struct.pack("16sH14x", b"lo", up))
+    return Path(os.environ[STATE])
+
+
+def pull(number, head="a" * 40):
+    repository = {"id": 1}
+    return {
+        "number": number,
+        "state": "open",
+        "html_url": f"https://example.com/{number}",
+        "head": {"sha": head, "repo": repository},
+        "base": {"ref": "main", "repo": repository},
+    }
+
+
+def test_the_whole_loop_on_two_pythons(state, box, github):
+    remote = state / "remote.git"
+    box.git("init", "--quiet", "--bare", "--initial-branch=main", remote)
+    box.write("test_a.py", TESTS.format(old=ON_NEW, other=True))
+    box.write("reprieve.toml", TWO_RUNS)
+    box.commit()
+    box.git("remote", "add", "origin", remote)
+    assert box.reprieve("init", f"--action={ACTION}").code == 0
+    for path in box.folder.glob(".github/workflows/*"):
+        path.write_text(re.sub(r'\["3\.10".*?\]', json.dumps([OLD, NEW]), path.read_text()))
+    actions = runner.Runner(box, state, github)
+
+    def push(branch="main"):
+        box.commit()
+        box.git("push", "--quiet", "origin", f"HEAD:refs/heads/{branch}")
+
+    push()
+    red = actions.run("push", has_command=False)
+    assert "+ full:py3.10/test_a.py::test_old SKIP" in red.out, red.out + red.err
+    assert red.code == 1
+    installed = box.run(state / f"python{OLD}/bin/pip", "freeze").out.lower()
+    assert "pytest-reprieve" in installed.replace("_", "-")
+    assert "sqlalchemy" not in installed
+
+    # The maintainer's clone knows of that run only through the ref.
+    assert box.reprieve("sync").code == 0
+    assert box.reprieve("triage", "--apply", "--bug=B-1").code == 0
+    (line,) = (one for one in box.lines() if one.startswith("full:"))
+    assert line.startswith("full:py3.10/test_a.py::test_old SKIP (B-1)")
+    push()
+
+    github.answer(f"GET {REPO}/pulls", [])
+    github.answer(f"POST {REPO}/pulls", pull(1))
+    kept = actions.run("schedule")
+    assert kept.code == 0, kept.out + kept.err
+    assert "on linux&py3.10, it still fails" in kept.out
+    assert github.sent(f"POST {REPO}/pulls") == []
+
+    box.write("test_a.py", TESTS.format(old=True, other=True))
+    push()
+    released = actions.run("schedule")
+    assert released.code == 0, released.out + released.err
+    (proposal,) = github.sent(f"POST {REPO}/pulls")
+    edit = box.git("--git-dir", remote, "diff", "--unified=0", "main", proposal["head"]).splitlines()
+    assert [one for one in edit if re.match("[-+][^-+]", one)] == [f"-{line}"]
+
+    box.write("test_a.py", TESTS.format(old=True, other=f"not {ON_NEW}"))
+    push("topic")
+    head = box.git("rev-parse", "HEAD")
+    box.git("push", "--quiet", "origin", "HEAD:refs/pull/2/merge")
+    github.answer(f"GET {REPO}/pulls/2", pull(2, head))
+    github.answer(f"GET {REPO}/issues/2/comments", [])
+    github.answer(f"POST {REPO}/issues/2/comments", {"id": 5})
+    event = {"number": 2, "pull_request": {"number": 2, "head": {"ref": "topic"}, "base": {"ref": "main"}}}
+    change = actions.run("pull_request", event)
+    assert github.sent(f"POST {REPO}/issues/2/comments"), change.out + change.err
+    (comment,) = github.sent(f"POST {REPO}/issues/2/comments")
+    assert "this change breaks 1 test" in comment["body"]
+    assert f"`test_a.py::test_other` on `linux&py{NEW}`" in comment["body"]
+    assert "SKIP" not in comment["body"]
+
+
+def test_a_leg_that_left_no_report_is_not_green(box, tmp_path):
+    """act does not say how many legs a job has, so the step's script is run by itself."""
+    steps = yaml.safe_load((TOP / "action.yml").read_text())["runs"]["steps"]
+    (script,) = (step["run"] for step in steps if step.get("name") == "Report on all legs")
+    box.write("test_a.py", "def test_x(): pass")
+    box.commit()
+    box.git("init", "--quiet", "--bare", tmp_path / "remote.git")
+    box.git("remote", "add", "origin", tmp_path / "remote.git")
+    box.pytest(f"--reprieve-journal={tmp_path}/reports/test.2.123.jsonl")
+    variables = {"RUNNER_TEMP": str(tmp_path), "GITHUB_STEP_SUMMARY": str(tmp_path / "summary")}
+    run = box.run("bash", "-eo", "pipefail", "-c", script, REPRIEVE=require_program("reprieve"), **variables)
+    assert run.code != 0
+    assert "**Incomplete:** `1 of the 2 reports of the job test`" in (tmp_path / "summary").read_text()
+
+
+def test_the_manual_shows_the_workflows_that_init_writes(box):
+    box.write("pyproject.toml", "[project]\nrequires-python = '>= 3.12'\noptional-dependencies.test = []")
+    box.commit()
+    assert "replace <owner>/reprieve@main" in box.reprieve("init", "--workflows").out
+    written = [path.read_text() for path in sorted(box.folder.glob(".github/workflows/*"), reverse=True)]
+    assert written == blocks(TOP / "docs/github-actions.md", "yaml")[:2]
+
+
+def test_init_keeps_a_workflow_that_is_there_and_refuses_a_bad_address(box):
+    box.write(".github/workflows/reprieve-test.yml", "mine")
+    box.reprieve("init", "--workflows").assert_refused("git repository")
+    box.commit()
+    box.reprieve("init", '--action=a/b@c"\nrun: x').assert_refused("OWNER/REPOSITORY@REF")
+    assert "reprieve-test.yml is already there" in box.reprieve("init", "--workflows").out
+    assert box.lines(".github/workflows/reprieve-test.yml") == ["mine"]
+    assert "      - run: pip install pytest" in box.lines(".github/workflows/reprieve-sweep.yml")
