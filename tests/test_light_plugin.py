@@ -90,7 +90,7 @@ def test_it_uses_nothing_that_the_oldest_python_lacks(wheel, tmp_path):
     """On the rare paths too, which no test takes there."""
     shutil.unpack_archive(wheel, tmp_path, "zip")
     options = ["--python-version=3.10", "--ignore-missing-imports", "--check-untyped-defs"]
-    found = call(sys.executable, "-m", "mypy", *options, "--exclude=entry.py", "pytest_reprieve", cwd=tmp_path)
+    found = call(sys.executable, "-m", "mypy", *options, "--exclude=_reprieve/entry", "pytest_reprieve", cwd=tmp_path)
     assert found.startswith(f"Success: no issues found in {len(modules(wheel)) - 1} source files")
 
 
