@@ -125,7 +125,7 @@ def judge(scope: str | None, groups: Groups, answer: Callable[[str], Answer]) ->
 
     def of_term(term: str) -> Answer:
         plain_first = sorted(members(term, groups), key=lambda name: name.startswith("sm"))
-        return _combined((_combined(map(answer, terms_of(one)), False) for one in plain_first), True)
+        return _combined((_combined(map(answer, one.split(AND)), False) for one in plain_first), True)
 
     return _combined(map(of_term, terms_of(scope)), False)
 

@@ -51,7 +51,7 @@ class AddedWaiver(NamedTuple):
 def added_waivers(project: Project, base: str) -> list[AddedWaiver]:
     repository = Repository(project.config.folder)
     before, after = (list_at(project, repository, commit) for commit in (repository.fork_point(base), None))
-    lines = []
+    lines: list[Entry] = []
     for change in diff(project, before, after):
         is_wider = change.kind in (ChangeKind.ADDED, ChangeKind.WIDENED)
         lines += (new for new in change.after if is_wider or is_weaker(protection(change.before[0]), protection(new)))
