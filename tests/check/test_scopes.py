@@ -33,7 +33,7 @@ def messages(box):
 @pytest.mark.parametrize(("scope", "words"), SLIPS.items(), ids=SLIPS)
 def test_with_no_history(box, scope, words):
     box.write("test_a.py", "def test_x(): pass")
-    box.waive(f"full:{scope}/{X} SKIP (B-1)")
+    box.waive(f"full:{scope}/{X} SKIP (BUG-1)")
     assert [words in message for message in messages(box)] == ([True] if words else [])
 
 
@@ -46,14 +46,14 @@ def test_the_history_knows_the_versions_in_use(box):
         "nunpy<2": "did you mean numpy?",
         "python>=3.40": "the legs in use have python 3.10.1",
     }.items():
-        box.waive(f"full:{scope}/{X} SKIP (B-1)")
+        box.waive(f"full:{scope}/{X} SKIP (BUG-1)")
         assert [words in message for message in messages(box)] == ([True] if words else []), scope
 
 
 def test_a_version_is_unwaived_by_its_opposite(box):
-    project(box, "def test_x(): pass", f"full:numpy>=2/{X} SKIP (B-1)")
+    project(box, "def test_x(): pass", f"full:numpy>=2/{X} SKIP (BUG-1)")
     box.reprieve("unwaive", X, "--platform=py3.13").assert_refused("--narrow")
     assert box.reprieve("unwaive", X, "--platform=py3.13", "--narrow").code == 0
-    assert box.lines() == [f"full:python!=3.13&numpy>=2/{X} SKIP (B-1)"]
+    assert box.lines() == [f"full:python!=3.13&numpy>=2/{X} SKIP (BUG-1)"]
     assert box.reprieve("list", "--platform=py3.12&numpy==2.1", "--json").json["waivers"]
     assert not box.reprieve("why", X, "--platform=py3.13&numpy==2.1", "--json").json["waived"]

@@ -160,7 +160,10 @@ def test_a_file_that_cannot_be_imported_fails_only_its_own_tests(box, file, sour
     box.write("b/test_b.py", "def test_bad(): pass")
     box.write(f"b/{file}", source)
     _, tests = verify(box, "test_a.py::test_good", "b/test_b.py::test_bad")
-    assert verdicts(tests) == {"test_good": "healthy", "test_bad": "failing"}
+    assert verdicts(tests) == {
+        "test_good": "healthy",
+        "test_bad": "inconclusive" if file == "conftest.py" else "failing",
+    }
 
 
 def test_apply_frees_a_line_only_when_each_of_its_tests_is_proven(box):

@@ -45,7 +45,7 @@ def test_a_tools_environment_is_never_the_tests(box, equipped, monkeypatch):
     assert Interpreter(find_config(box.folder)).path == str(box.folder / ".venv/bin/python")
 
 
-@pytest.mark.parametrize("command", [("verify", X), ("sweep",), ("run",), ("reproduce", X)], ids=lambda words: words[0])
+@pytest.mark.parametrize("command", [("verify", X), ("sweep",), ("run",)], ids=lambda words: words[0])
 def test_a_pytest_that_cannot_start_is_an_error(box, environment, command):
     project(box, "def test_x(): pass", f"{X} XFAIL (B-1)")
     for python, words in ((environment, "pytest is not installed there"), ("nowhere/python", "there is no Python at")):

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.action.test_workflows import REPO, pull
+from tests.sandbox import wait_for
 from tests.trials import ordinary_run, project
 
 SOURCE = """import os, pytest
@@ -46,6 +47,7 @@ def test_one_comment_is_kept_on_gitea(box, gitea, change, monkeypatch):
     box.git(
         "push", "--quiet", f"{gitea.url.replace('//', f'//tester:{gitea.token}@')}/{repository}.git", "main", "topic"
     )
+    wait_for(lambda: not gitea.call("GET", path)["empty"] and len(gitea.call("GET", f"{path}/branches")) == 2)
     number = gitea.call("POST", f"{path}/pulls", head="topic", base="main", title="A change")["number"]
     gitea.call("PUT", f"{path}/collaborators/guest", permission="read")
     gitea.call("POST", f"{path}/issues/{number}/comments", "guest", body="<!-- reprieve: tests -->\nmine")

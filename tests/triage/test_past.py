@@ -2,6 +2,7 @@
 
 import pytest
 
+from reprieve.history.legs import Legs
 from reprieve.history.main_branch import MainBranch
 from reprieve.history.schema import FAILED, FLAKY, PASSED, SKIPPED
 from reprieve.results.kinds import Kinds
@@ -38,7 +39,9 @@ def history_of(letters, folder):
         stored_result(**{"time": number, "commit_sha": f"c{number}", "platform": "H100"} | LETTERS[letter])
         for number, letter in enumerate(letters)
     ]
-    return FailureHistory([(TEST, row) for row in rows], [], Causes(Kinds()), MainBranch(("main",)), folder)
+    return FailureHistory(
+        [(TEST, row) for row in rows], [], Causes(Kinds()), MainBranch(("main",)), Legs([], {}), folder
+    )
 
 
 # The past, and then the status with the last good and the first bad commit.
@@ -85,4 +88,4 @@ ELSEWHERE = {
 
 @pytest.mark.parametrize(("past", "expected"), ELSEWHERE.values(), ids=ELSEWHERE)
 def test_whether_it_passes_elsewhere(tmp_path, past, expected):
-    assert history_of(past, tmp_path).passes_elsewhere(TEST, {"H100"}) is expected
+    assert bool(history_of(past, tmp_path).passing_on(TEST, [stored_report(platform="H100").machine])) is expected

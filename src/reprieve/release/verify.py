@@ -69,8 +69,7 @@ def verify(
     with site.trials() as runner:
         collection = Collection(runner)
         collection.load([*targets, *lines])
-        if cause := next(filter(None, (collection[entry].false_start for entry in (*targets, *lines))), None):
-            raise ReprieveError(cause)
+        collection.refuse_if_none_starts([*targets, *lines])
         records = {test: TrialRecord(test) for target in targets for test in _tests_of(project, target, collection)}
         matcher = Matcher(document.entries, project.dialect)
         for line in lines:
@@ -83,8 +82,9 @@ def verify(
             else:
                 doubt = "no test relies on this line: it matches none, or each has a line of its own"
                 records.setdefault(line.test, TrialRecord(line.test, doubt=doubt))
+        false_starts = {test: collection[one].false_start for one in (*targets, *lines) for test in collection[one].ids}
         for record in records.values():
-            record.doubt = record.doubt or site.unserved(Entry(record.test))
+            record.doubt = record.doubt or false_starts.get(record.test) or site.unserved(Entry(record.test))
             record.line = waiver_of(record.test, [*targets, *lines], matcher, machine, collection)
         schedule = Schedule(site, runner, list(records.values()), options, ledger)
         is_whole = schedule.run(on_progress)

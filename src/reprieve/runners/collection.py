@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from reprieve.errors import place
+from reprieve.errors import ReprieveError, place
 from reprieve.machine import Machine
 from reprieve.results.outcomes import Outcome
 from reprieve.runners.trials import Trial, TrialOrder, TrialRunner
@@ -46,6 +46,11 @@ class Collection:
                 batches.setdefault(self._runner.process_key(entry), {})[entry.test] = entry
         for group in batches.values():
             self._collect(list(group.values()))
+
+    def refuse_if_none_starts(self, entries: Iterable[Entry]) -> None:
+        causes = [self[entry].false_start for entry in entries]
+        if causes and all(causes):
+            raise ReprieveError(str(causes[0]))
 
     def _collect(self, entries: Sequence[Entry]) -> None:
         trial = self._runner.run(TrialOrder(entries, seed=0, collect_only=True))

@@ -89,11 +89,14 @@ class Interpreter:
     @property
     def pytest(self) -> tuple[str, ...]:
         """The command that starts it."""
+        self.require_plugin()
+        return self.path, "-m", "pytest"
+
+    def require_plugin(self) -> None:
         if not self.is_own and "pytest" not in self.versions:
             raise self._refusal("pytest is not installed there")
         if not self.is_own and self.versions.keys().isdisjoint(("reprieve", "pytest-reprieve")):
             raise self._refusal("the plugin is not installed there; install pytest-reprieve")
-        return self.path, "-m", "pytest"
 
     @property
     def variables(self) -> dict[str, str]:

@@ -29,6 +29,8 @@ def run_pipeline(project: Project, request: RunRequest, observer: Observer) -> P
     if request.stage is not None and not chosen:
         stages_named(project.suite.stages, [request.stage], "--stage")
         raise ReprieveError(f"this plan has no stage {request.stage}; give the flags that `plan` had, or its --plan")
+    if not project.config.builds and not all(one.stage.command for one in chosen):  # a build may install it
+        project.interpreter.require_plugin()
     plan.needs_check &= request.stage is None
     is_partial = plan.is_partial or len(chosen) < len(plan.stages)
     flags = plan.request.flags

@@ -8,7 +8,6 @@ from functools import partial
 
 from reprieve.config.values import Budget
 from reprieve.edits.bugs import look_up, references, tell_of_last_waivers
-from reprieve.errors import ReprieveError
 from reprieve.evidence.release import ReleaseRule
 from reprieve.history.sweeps import Finding, StoredSweep, add_sweep
 from reprieve.project import Project
@@ -154,8 +153,7 @@ def find_tests(result: Sweep, site: TrialSite, runner: TrialRunner) -> dict[str,
         collection.load(waiver.line for waiver in waivers)
         reading.result()
     records: dict[str, TrialRecord] = {}
-    if waivers and all(collection[waiver.line].false_start for waiver in waivers):
-        raise ReprieveError(collection[waivers[0].line].false_start or "")
+    collection.refuse_if_none_starts(waiver.line for waiver in waivers)
     for waiver in waivers:
         if cause := collection[waiver.line].false_start:
             waiver.reason, waiver.unprobed = cause, list(waiver.line.paths)
