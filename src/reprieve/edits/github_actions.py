@@ -18,7 +18,7 @@ from reprieve.text import excerpt
 
 UNKNOWN_ACTION = "<owner>/reprieve@main"
 _NAMES = ("reprieve-test.yml", "reprieve-sweep.yml")
-_PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
+_PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.15")
 _FOR_TESTS = ("test", "tests", "testing", "dev")
 
 
