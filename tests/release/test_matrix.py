@@ -89,6 +89,18 @@ def test_a_leg_that_has_long_been_silent_holds_no_line(box, days, left):
     assert box.lines() == left
 
 
+def test_one_legs_pass_neither_clears_anothers_failure_nor_makes_it_a_flake(box, use_lib):
+    project(box, ON_TWO)
+    for _ in range(3):
+        box.commit()
+        for version in ("2.1", "1.9"):
+            use_lib(version)
+            ordinary_run(box)
+    overview = box.reprieve("report", "--json", "-o", "../report.html").json["overview"]
+    assert ([one["stage"] for one in overview["red"]], overview["flakiest"]) == (["linux&lib>=2"], [])
+    assert "## The run: failed" in box.reprieve("report", "--format=markdown").out
+
+
 def test_junit_xml_tells_its_leg_too(box, use_lib):
     project(box, ON_TWO)
     for version in ("1.9", "2.1"):

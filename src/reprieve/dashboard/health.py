@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -12,6 +12,8 @@ from reprieve.errors import ReprieveError
 from reprieve.git import ask_git
 from reprieve.history import browsing
 from reprieve.history.database import Database
+from reprieve.history.environments import read_environments
+from reprieve.history.legs import RECENT_SECONDS, Legs
 from reprieve.history.main_branch import MainBranch
 from reprieve.history.queries import FailedAttempt, History, StoredReport
 from reprieve.history.schema import COUNTS, EXPECTED, FAILED, FLAKY, PASSED, SKIPPED
@@ -24,7 +26,6 @@ from reprieve.waivers.document import Document
 
 _MOST_SUSPECTS, _MOST_FLAKY = 200, 10
 _MOST_COMMITS = 5000
-_SECONDS_TO_RETIRE = 30 * 86400
 _NOT_TRIED = (StageState.BLOCKED, StageState.ABORTED, StageState.MAINTENANCE)
 
 
@@ -62,6 +63,7 @@ class _StageOutcome:
     run: int | None = None
     pipeline: int | None = None
     report: StoredReport | None = None
+    leg: str = ""
 
     @property
     def code(self) -> object:
@@ -88,16 +90,19 @@ def read_main_branch(project: Project, main: MainBranch, database: Database, doc
 
 
 def _sightings(project: Project, main: MainBranch, database: Database) -> list[list[_StageOutcome]]:
-    """For each stage and platform that is still in use, oldest first."""
+    """For each stage and leg that is still in use, oldest first."""
     stage_runs = browsing.stages_on(database, main)
     of_pipelines = {one.name for one in stage_runs}
     found: dict[str | None, dict[str, list[_StageOutcome]]] = {}
     everywhere = []
-    for report, run in reversed(browsing.reports_on(database, main)):
+    legs, reports = Legs.stored_in(database, main, {}), browsing.reports_on(database, main)
+    versions = read_environments(database.connection, (report.environment for report, _ in reports))
+    for report, run in reversed(reports):
+        leg = legs.name_for(replace(report.machine, versions=versions.get(report.environment)))
         stage = report.stage or (report.source if report.source in of_pipelines else None)
-        sighting = _StageOutcome(stage, report.time, report.commit_sha, report.problem, run, report=report)
+        sighting = _StageOutcome(stage, report.time, report.commit_sha, report.problem, run, report=report, leg=leg)
         if report.platform or any(report.counts.values()):
-            found.setdefault(stage, {}).setdefault(report.platform, []).append(sighting)
+            found.setdefault(stage, {}).setdefault(leg, []).append(sighting)
         else:  # a lost report, which may be any platform's
             everywhere.append(sighting)
     for sighting in (*everywhere, *filter(None, map(_without_report, reversed(stage_runs)))):
@@ -113,7 +118,7 @@ def _sightings(project: Project, main: MainBranch, database: Database) -> list[l
         for own in by_platform.values()
     ]
     latest = max((own[-1].time for own in kept), default=0)
-    return [own for own in kept if own[-1].time > min(latest, time.time()) - _SECONDS_TO_RETIRE]
+    return [own for own in kept if own[-1].time > min(latest, time.time()) - RECENT_SECONDS]
 
 
 def _without_report(row: Any) -> _StageOutcome | None:
@@ -162,7 +167,7 @@ def _judge(sightings: list[_StageOutcome], database: Database, cover: ListCover)
         }
     if failures or problems:
         first, shown = next(iter(failures.values())) if failures else (None, problems[-1])
-        name = shown.stage or (shown.report and (shown.report.platform or shown.report.source)) or ""
+        name = shown.stage or shown.leg or (shown.report and shown.report.source) or ""
         problem = problems[-1].problem if problems else None
         error = first.failure.headline if first else None
         yield RedStage(name, shown.run, shown.pipeline, shown.time, shown.commit, len(failures), problem, error)
@@ -194,14 +199,14 @@ class FlakyTest:
 
 def flakiest(main: MainBranch, database: Database) -> list[FlakyTest]:
     """A flake is a pass on retry, or a spell of failures that ended. One such spell is a break and its fix."""
-    history, found = History(database), []
+    history, legs, found = History(database), Legs.stored_in(database, main, {}), []
     for test in browsing.lately_failing(database, main, _MOST_SUSPECTS):
         by_platform: dict[str, list[int]] = {}
         for past in history.recent(test):
             report = past.report
             is_void = past.outcome == SKIPPED or past.is_collateral or report.is_outage or report.is_trial
             if main.has(report) and not is_void:
-                by_platform.setdefault(report.platform, []).append(past.outcome)
+                by_platform.setdefault(legs.name_for(report.machine), []).append(past.outcome)
         flakes = 0
         for outcomes in by_platform.values():
             spells = sum(pair == (FAILED, PASSED) for pair in pairwise(outcomes))

@@ -246,10 +246,10 @@ def known_groups(project: Project, line: Entry, freed: Iterable[str]) -> Groups:
 def _silent_platforms(project: Project) -> set[str]:
     if not project.has_history:
         return set()
-    from reprieve.history.legs import Legs, sightings_in
+    from reprieve.history.legs import Legs
 
     with project.open_history() as database:
-        legs = Legs(sightings_in(database, project.main, project.config.platforms), project.config.platforms)
+        legs = Legs.stored_in(database, project.main, project.config.platforms)
     living = {name.partition(AND)[0] for name in legs.traits if legs.is_living(name)}
     return {name.partition(AND)[0] for name in legs.traits} - living
 

@@ -71,6 +71,15 @@ class Legs:
         }
         self.of = cache(self._find_legs)
 
+    @classmethod
+    def stored_in(cls, database: Database, main: MainBranch, groups: Groups) -> "Legs":
+        return cls(sightings_in(database, main, groups), groups)
+
+    def name_for(self, machine: StoredMachine) -> str:
+        """Its leg, or its platform where that cannot be told."""
+        names = self.of(machine)
+        return names[0] if len(names) == 1 else machine.platform
+
     def name_of(self, platform: str, traits: Traits) -> str | None:
         """None if too little is known of the machine to tell."""
         platform = self._platform(platform, traits)

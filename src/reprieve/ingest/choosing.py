@@ -92,5 +92,5 @@ def _is_rerun(later: StoredReport, old: StoredReport) -> bool:
         return False
     if not any(old.counts.values()):  # it was lost, so only its name is known
         return later.source == old.source
-    is_alike = (later.platform, later.python, later.source) == (old.platform, old.python, old.source)
+    is_alike = (later.machine, later.source) == (old.machine, old.source)
     return is_alike and bool(old.python or old.stage)

@@ -94,15 +94,10 @@ def triage(project: Project, request: TriageRequest) -> Triage:
     result = Triage(
         reports, groups, proposals, list(flaky), errors, database is not None, uncovered, filed, found, chosen.unended
     )
-    result.legs = {report: _leg_of(report, legs) for report in reports}
+    result.legs = {report: legs.name_for(report.machine) or report.source for report in reports}
     result.knows_main = any(one.is_mains and not one.is_trial for one in seen)
     result.is_of_a_change = any(_is_of_a_change(project, report) for report in reports)
     return result
-
-
-def _leg_of(report: StoredReport, legs: Legs) -> str:
-    names = legs.of(report.machine)
-    return (names[0] if len(names) == 1 else report.platform) or report.source
 
 
 def _is_of_a_change(project: Project, report: StoredReport) -> bool:
