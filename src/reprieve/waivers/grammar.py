@@ -27,7 +27,8 @@ def parse_line(text: str, number: int = 0) -> Entry | None:
     """The entry on a line; None for a blank line or a comment. Raises UnreadableLine."""
     if not text or text[0] == "#":
         return None
-    if listed := _LISTED.fullmatch(text):
+    may_be_listed = " " not in text or " TIMEOUT (" in text  # the pattern is slow to refuse a waiver's line
+    if may_be_listed and (listed := _LISTED.fullmatch(text)):
         if listed[2]:
             return Entry(listed[1], line=number, timeout_minutes=int(listed[2]))
         return Entry(text, None, None, None, number)
