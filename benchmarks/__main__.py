@@ -14,6 +14,7 @@ NAMES = [
     "ingest",
     "triage",
     "history",
+    "sync",
     "pages",
     "release",
     "parole",

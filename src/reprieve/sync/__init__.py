@@ -123,7 +123,7 @@ def _expired(archive: Archive, selection: Selection, now: float) -> set[str]:
 def _push(ref: RemoteRef, archive: Archive, packer: Packer, expired: set[str], outcome: Synced) -> None:
     """Files are only added, so after a lost race the same ones go on top of the winner's."""
     wanted = {path: data for path, data in packer.files.items() if path not in expired}
-    own = {one.path: one for one in ref.write(wanted | {layout.FORMAT_FILE: b"%d\n" % layout.FORMAT})}
+    own = {one.path: one for one in ref.write(wanted | {layout.FORMAT_FILE: layout.FORMAT_TEXT})}
     for tries in range(1, _PUSHES + 1):
         gone, is_first = expired & archive.files.keys(), ref.tip is None
         files = layout.list_files(one for path, one in (own | archive.files).items() if path not in gone)

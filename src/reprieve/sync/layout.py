@@ -14,6 +14,7 @@ from reprieve.text import excerpt, printable
 
 REF = "refs/reprieve/history"
 FORMAT_FILE, FORMAT = "format", 1
+FORMAT_TEXT = b"%d\n" % FORMAT
 MOST_ENTRIES, MOST_FILE_BYTES, MOST_BYTES = 500_000, 32 * 2**20, 2**30
 
 FOLDERS: dict[type[Record], str] = {
