@@ -49,7 +49,7 @@ def _live_through(year: Year, project: Project) -> int:
     """Storing 36 million results would take hours, so the runs go straight to the code that packs them."""
     waived, clone, reports, newest = WaivedTests(project), project.config.folder, 0, deque(maxlen=_INGESTED)
     for first, end in zip((0, *_DAYS_OF_EXPIRY), (*_DAYS_OF_EXPIRY, DAYS), strict=True):
-        packer = Packer(project.kinds, waived, with_texts=True)
+        packer = Packer(project, waived, with_texts=True)
         for day in range(first, end):
             for run in year.runs(day):
                 packer.add_run([run], run.report.identity)

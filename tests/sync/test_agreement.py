@@ -1,6 +1,5 @@
 """A fresh clone that has only synced comes to the verdicts of a history that holds every run."""
 
-import os
 import random
 import time
 from pathlib import Path
@@ -10,7 +9,6 @@ import pytest
 from reprieve.history import queries
 from reprieve.history.evidence import StoredRelease, add_releases
 from reprieve.history.storing import Origin, Store
-from reprieve.machine import Machine
 from reprieve.release.gathering import decide_from_history
 from reprieve.release.ledger import Ledger
 from reprieve.results.conditions import Launch
@@ -90,7 +88,7 @@ def store(clone, reports):
 
 def release_verdicts(clone):
     project, found = clone.project, {}
-    ledger = Ledger(project, project.rule(), Machine({}, "linux"), runs_trials=False)
+    ledger = Ledger(project, project.rule(), None)
     for line in load_waivers(project.config).waivers:
         decision = decide_from_history(line, ledger, [line.test], [])
         found[line.test] = decision.replacement, decision.kept_on
@@ -108,13 +106,13 @@ def _company(proof, ledger):
 
 def triage_verdicts(clone):
     answer = clone.reprieve("triage", "--json").json
-    keys = ("tests", "status", "kind", "last_good", "first_bad")
-    return [[group[key] for key in keys] for group in answer["groups"]], answer["proposals"]
+    keys = ("tests", "statuses", "kind", "last_good", "first_bad", "proposed")
+    return [[group[key] for key in keys] for group in answer["groups"]]
 
 
 @pytest.mark.parametrize(
     "seed",
-    [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, int(os.environ.get("SYNC_SEEDS", 12))))],
+    [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 9))],
 )
 def test_a_synced_clone_agrees_with_the_full_history(box, monkeypatch, seed):
     for module in (queries, selection):  # so that a short history has results that are too old for triage

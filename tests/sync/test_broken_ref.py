@@ -2,12 +2,14 @@
 
 import hashlib
 import json
+import re
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
-from reprieve.sync import layout, unpacking
+from reprieve.sync import layout
 from reprieve.sync.layout import REF, BrokenRef
 from tests.clones import BOOM, DAY, A
 
@@ -79,7 +81,9 @@ def git(remote, *args, given=b""):
 def put(remote, *files, mode="100644", marker=b"1\n"):
     """Makes these the ref's files."""
     rows = [("100644", "format", marker)] * bool(marker) + [(mode, *one) for one in files]
-    changes = (b"M %b inline %b\ndata %d\n%b\n" % (m.encode(), path.encode(), len(data), data) for m, path, data in rows)
+    changes = (
+        b"M %b inline %b\ndata %d\n%b\n" % (m.encode(), path.encode(), len(data), data) for m, path, data in rows
+    )
     opening = f"commit {REF}\ncommitter A <a@example.com> 1 +0000\ndata 0\n".encode()
     git(remote, "fast-import", "--quiet", "--force", given=opening + b"".join(changes))
 
@@ -142,7 +146,7 @@ def test_a_broken_ref_changes_nothing_here_or_there(remote, monkeypatch, sabotag
 
 
 def test_rosters_that_stand_for_too_many_results_are_refused_whole(remote, database, monkeypatch):
-    monkeypatch.setattr(unpacking, "MOST_ROWS", 2)
+    monkeypatch.setattr(layout, "MOST_ROWS", 2)
     tests = file("tests", {"ids": [f"{A}[{number}]" for number in range(3)]})
     roster = file("rosters", {"stretches": [layout.name_of(tests[0])]})
     put(remote, tests, roster, run(roster=layout.name_of(roster[0])))
@@ -159,3 +163,11 @@ def test_records_from_the_future_are_passed_over(remote):
     assert answer["received"] == 1
     assert "2 records dated in the future" in answer["warnings"][0]
     assert clone.rows("SELECT * FROM releases") == []
+
+
+def test_the_manuals_repair_works(remote):
+    put(remote, run(), bad := run(time="now"))
+    clone = remote.clone()
+    (script,) = re.findall(r"(?s)```sh\n(.*?)```", (Path(__file__).parents[2] / "docs/sync.md").read_text())
+    assert clone.run("sh", "-ec", f"cd {clone.folder}\n{script.replace('PATH', bad[0])}").code == 0
+    assert clone.sync()["received"] == 1

@@ -5,6 +5,7 @@ import time
 import pytest
 
 from reprieve.history.evidence import StoredRelease, add_releases, all_releases
+from reprieve.history.queries import History
 from reprieve.history.reproductions import Dependence, Reproduction, add_reproduction, all_reproductions
 from reprieve.history.schema import FAILED, PASSED, SKIPPED
 from reprieve.history.storing import UNFINISHED
@@ -12,6 +13,7 @@ from reprieve.history.sweeps import Finding, StoredSweep, add_sweep, sweeps_of
 from reprieve.results.causes import files_in_traceback
 from reprieve.results.conditions import Launch
 from reprieve.results.outcomes import Attempt, Failure, Outcome
+from reprieve.sync import selection
 from tests.clones import BOOM, DAY, A, B, C
 from tests.sandbox import assert_fields
 
@@ -189,3 +191,38 @@ def test_a_new_test_costs_one_stretch_of_the_roster(remote):
     clone.sync()
     assert before > 3
     assert (len(remote.paths("tests")), len(remote.paths("rosters"))) == (before + 1, 2)
+
+
+def test_a_file_that_is_waived_on_one_platform_costs_nothing_on_another(remote):
+    first, second = remote.clone(), remote.clone()
+    for clone in (first, second):
+        clone.waive("full:win32/test_a.py SKIP (BUG-2)")
+    for days_ago in (3, 2, 1):
+        first.store({B: PASS}, days_ago)
+    first.sync()
+    second.sync()
+    assert remote.content.count(B) == 1
+    assert len(second.results(B)) == 1
+
+
+def test_old_failures_come_with_the_passes_that_ended_them(remote, monkeypatch):
+    monkeypatch.setattr(selection, "RECENT", 1)
+    first = remote.clone()
+    for days_ago, ending in enumerate([SKIP, *[BOOM, PASS, PASS] * 2, BOOM]):
+        first.store({B: ending}, 40 * days_ago)
+    first.sync()
+    outcomes = [one.outcome for one in remote.synced_clone().results(B)]
+    assert outcomes == [FAILED, PASSED, FAILED, PASSED, FAILED, SKIPPED]
+
+
+def test_when_its_order_has_expired_any_test_may_have_been_a_failures_company(remote):
+    first, second = remote.clone(), remote.clone()
+    first.store({C: PASS, B: BOOM, A: SKIP}, 60)
+    first.sync()
+    first.sync()
+    second.waive(f"{B} SKIP (BUG-2)")
+    second.sync()
+    (failed,) = second.results(B)
+    assert failed.failure.is_withheld
+    with second.project.open_history() as database:
+        assert list(History(database).ran_in(failed.report.id, failed.process)) == [C, B]

@@ -25,6 +25,7 @@ class Setup(NamedTuple):
     start: TrialStart
     recorded: tuple[str, ...] = ()  # the flags in `start` that come from a journal
     told: Launch | None = None  # how it failed elsewhere, if that was with flags that no trial here may be given
+    words: int = 0  # how many its journal recorded, given here or not
 
     @property
     def key(self) -> tuple[str | None, object]:
@@ -67,7 +68,7 @@ class Setups:
             found = {key: setup for key, setup in found.items() if key in living}
         if not found:  # it may fail on any Python that has not just seen it pass, and likeliest with the most flags
             has_passed = {one.report.python: one.outcome == PASSED for one in ordinary}
-            by_python = {one.python: one for one in sorted(living.values(), key=lambda one: len(one.recorded))}
+            by_python = {one.python: one for one in sorted(living.values(), key=lambda one: one.words)}
             needed = (one._replace(python=None) if has_passed[one.python] else one for one in by_python.values())
             found = {setup.key: setup for setup in needed}
         usual, setups = self.usual(Entry(test), platform), list(found.values())
@@ -118,9 +119,8 @@ class Setups:
         options = next(filter(None, map(other_options, self._listed(entry, stage))), ())
         usual = self._project.launch_of(stage, options)
         launch, whole = usual.with_recorded(recorded), usual.with_recorded(told)
-        return Setup(
-            python, TrialStart(launch, stage), recorded, None if _essence(whole) == _essence(launch) else whole
-        )
+        differs = _essence(whole) != _essence(launch)
+        return Setup(python, TrialStart(launch, stage), recorded, whole if differs else None, len(told))
 
     def _stage_of(self, entry: Entry, platform: str | None) -> Stage | None:
         """The smallest stage of the platform that has the test, or else the smallest of all."""

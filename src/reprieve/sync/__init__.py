@@ -55,7 +55,7 @@ class Synced:
 def sync(project: Project, request: SyncRequest, now: float | None = None) -> Synced:
     now, outcome, archive = now or time.time(), Synced(), Archive()
     top, waived = Repository(project.config.folder).top, WaivedTests(project)
-    packer = Packer(project.kinds, waived, with_texts=request.failure_texts)
+    packer = Packer(project, waived, with_texts=request.failure_texts)
     with open_remote_ref(top, request.remote, layout.REF) as ref:
         ref.fetch()
         archive.read(ref)

@@ -16,6 +16,7 @@ REF = "refs/reprieve/history"
 FORMAT_FILE, FORMAT = "format", 1
 FORMAT_TEXT = b"%d\n" % FORMAT
 MOST_ENTRIES, MOST_FILE_BYTES, MOST_BYTES = 500_000, 32 * 2**20, 2**30
+MOST_ROWS = 20_000_000  # that rosters may stand for in one history
 
 FOLDERS: dict[type[Record], str] = {
     Run: "runs",
@@ -98,6 +99,11 @@ def check_entry(entry: TreeEntry) -> None:
     if entry.path != FORMAT_FILE and not _PATH.fullmatch(entry.path):
         raise BrokenRef(entry.path, "does not belong there")
     _check_size(entry.path, entry.size)
+
+
+def check_rows(number: int, path: str) -> None:
+    if number > MOST_ROWS:
+        raise BrokenRef(path, f"is past the limit of {MOST_ROWS:,} results", "remove old runs")
 
 
 def _check_size(path: str, size: int) -> None:

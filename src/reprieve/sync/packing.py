@@ -3,7 +3,7 @@
 import math
 import re
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from functools import lru_cache
 from itertools import groupby
 from operator import attrgetter, sub
@@ -15,11 +15,12 @@ from reprieve.history.reproductions import Reproduction
 from reprieve.history.schema import PASSED, SKIPPED
 from reprieve.history.sweeps import StoredSweep
 from reprieve.machine.scopes import Versions
+from reprieve.project import Project
 from reprieve.results.causes import files_in_traceback, signature, withheld_message
 from reprieve.results.conditions import Launch
 from reprieve.results.failure_text import MASK, fit_to_show
 from reprieve.results.forgiveness import is_named_by
-from reprieve.results.kinds import INFRASTRUCTURE, Kinds
+from reprieve.results.kinds import INFRASTRUCTURE
 from reprieve.results.outcomes import WITHHELD, Failure
 from reprieve.results.report import minor_version, read_versions
 from reprieve.sync import layout, records
@@ -35,12 +36,13 @@ _Causes = dict[tuple[records.Cause, Failure], int]  # each with its place
 class Packer:
     """Collects files. An odd value is mended or dropped, since a report that is left out takes its failures along."""
 
-    def __init__(self, kinds: Kinds, waived: WaivedTests, *, with_texts: bool) -> None:
+    def __init__(self, project: Project, waived: WaivedTests, *, with_texts: bool) -> None:
         self.files: dict[str, bytes] = {}
         self.records: dict[str, Record] = {}  # as every reader will decode them
         self.warnings: list[str] = []
         self.reports = 0
-        self._kinds = kinds
+        self._kinds = project.kinds
+        self._groups = project.config.platforms
         self._waived = waived
         self._with_texts = with_texts
         self._cause = lru_cache(maxsize=10_000)(self._make_cause)
@@ -117,7 +119,8 @@ class Packer:
                 f"{odd:,} of the results in {report.source} are not shared: they are outside the project"
             )
         errors = self._errors(own.errors, causes)
-        explicit = [one for one in results if report.is_trial or one.test in errors or self._is_telling(one)]
+        scopes = self._waived.scopes_on(report.machine.traits(self._groups))
+        explicit = [one for one in results if report.is_trial or one.test in errors or self._is_telling(one, scopes)]
         problem = report.problem if self._with_texts or not report.problem else "its reason was not shared"
         packed = records.Report(
             identity=report.identity,
@@ -146,11 +149,11 @@ class Packer:
         )
         return packed, None if report.is_trial else _order(results)
 
-    def _is_telling(self, result: OwnResult) -> bool:
+    def _is_telling(self, result: OwnResult, scopes: Set[str | None]) -> bool:
         """Whether a roster would lose something of it. How long a waived test takes decides how it is tried."""
         if result.xfail is not None or result.is_collateral or result.outcome not in (PASSED, SKIPPED):
             return True
-        return result.outcome == PASSED and result.test in self._waived
+        return result.outcome == PASSED and self._waived.has(result.test, scopes)
 
     def _errors(self, attempts: list[FailedAttempt], causes: _Causes) -> dict[str, list[records.Error]]:
         found: dict[str, list[records.Error]] = {}

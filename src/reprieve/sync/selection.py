@@ -1,8 +1,9 @@
 """Which of the passes and skips that rosters stand for become rows here. All of them would be millions."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from functools import cache, cached_property, lru_cache
+from typing import NamedTuple
 
 from reprieve.history.legs import RECENT_SECONDS
 from reprieve.history.main_branch import MainBranch
@@ -11,11 +12,20 @@ from reprieve.history.schema import FAILED, FLAKY, PASSED
 from reprieve.results.conditions import Conditions
 from reprieve.results.kinds import looks_like_outage
 from reprieve.sync.archive import Archive, SharedReport
+from reprieve.sync.layout import check_rows
 from reprieve.sync.records import Report, Result, Tests
 from reprieve.sync.waived import WaivedTests
 
 _NEWEST_FAILING = 5  # reports that are taken whole, for `reproduce`
 _essence = cache(lambda start: start and start.launch.essence)
+
+
+class Leg(NamedTuple):
+    """Where a report ran."""
+
+    names: tuple[str, ...]  # one, unless too little is known of its machine
+    python: str | None
+    scopes: frozenset[str | None]  # of the list's lines that may hold there
 
 
 class Selection:
@@ -27,7 +37,7 @@ class Selection:
         reports: Sequence[SharedReport],
         waived: WaivedTests,
         main: MainBranch,
-        leg_of: Callable[[Report], Hashable],
+        leg_of: Callable[[Report], Leg],
     ) -> None:
         """`reports` are oldest first."""
         self._archive = archive
@@ -45,7 +55,7 @@ class Selection:
             report = shared.record
             where = (self._leg[shared], shared in self._mains, report.stage, _essence(report.start), _is_outage(report))
             for result in report.results:
-                if result.errors and result.test in self._waived:
+                if result.errors and self._waived.lines_of(result.test):
                     is_doubtful = result.is_collateral or shared.run.causes[result.errors[0].cause].is_machines
                     last[result.test, where, is_doubtful, _has_failed(result)] = shared, result
         return list(last.values())
@@ -67,14 +77,21 @@ class Selection:
         A waived test gets every pass. Any test of interest gets the results that verdicts look at, and the first pass
         after each failure: without that, a flaky test would look as if it had always failed, and take the short route.
         """
-        stretches = self._archive.all_of(Tests).values()
-        waived = {test for test in set().union(*(one.ids for one in stretches)) if test in self._waived}
-        outcomes_in = self._reader({*also, *waived, *self._failing()})
+        every = set[str]().union(*(one.ids for one in self._archive.all_of(Tests).values()))
+        listed, wanted = list(filter(self._waived.lines_of, every)), {*also, *self._failing()}
+        scopes = {leg.scopes for leg in self._leg.values()}
+        waived_under = {one: {test for test in listed if self._waived.has(test, one)} for one in scopes}
+        readers = {one: self._reader(wanted | waived_under[one]) for one in scopes}
+
+        def outcomes_in(shared: SharedReport) -> dict[str, int]:
+            return readers[self._leg[shared].scopes](shared.record.roster)
+
         recent = self._recent(outcomes_in)
-        awaited: dict[Hashable, set[str]] = defaultdict(set)
+        awaited: dict[Leg, set[str]] = defaultdict(set)
         for shared in self._ordinary:
             outcomes, spelt_out = outcomes_in(shared), shared.record.results
             waiting = awaited[self._leg[shared]] if shared in self._mains and not shared.record.only_measures else set()
+            waived = waived_under[self._leg[shared].scopes]
             passes = {test for test in outcomes.keys() & (waived | waiting) if outcomes[test] == PASSED}
             chosen = passes.union(recent.get(shared, ())).difference(one.test for one in spelt_out)
             waiting -= passes & chosen
@@ -87,8 +104,8 @@ class Selection:
             if (shared in self._mains or shared in self.whole) and not _is_outage(shared.record):
                 yield from (one.test for one in shared.record.results if _has_failed(one))
 
-    def _reader(self, tests: Set[str]) -> Callable[[SharedReport], dict[str, int]]:
-        """It tells what a report's roster says of these tests."""
+    def _reader(self, tests: Set[str]) -> Callable[[str | None], dict[str, int]]:
+        """It tells what a roster says of these tests."""
 
         @cache
         def in_stretch(name: str) -> dict[str, int]:
@@ -101,16 +118,18 @@ class Selection:
                 found |= in_stretch(stretch)
             return found
 
-        return lambda shared: in_roster(shared.record.roster)
+        return in_roster
 
     def _recent(self, outcomes_in: Callable[[SharedReport], dict[str, int]]) -> dict[SharedReport, Set[str]]:
         """On each leg, a test's last results: as many as triage reads, and all of its last 30 days."""
         found: dict[SharedReport, Set[str]] = {}
-        seen: dict[tuple[Hashable, str], tuple[int, float]] = {}
-        sated: dict[Hashable, set[str]] = defaultdict(set)
+        seen: dict[tuple[Leg, str], tuple[int, float]] = {}
+        sated: dict[Leg, set[str]] = defaultdict(set)
+        rows = 0
         for shared in reversed(self._ordinary):
             leg, time = self._leg[shared], shared.record.time
             found[shared] = outcomes_in(shared).keys() - sated[leg]
+            check_rows(rows := rows + len(found[shared]), shared.path)
             for test in found[shared]:
                 number, newest = seen.get((leg, test), (0, time))
                 seen[leg, test] = number + 1, newest

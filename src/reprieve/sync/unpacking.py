@@ -1,7 +1,7 @@
 """Putting what the ref holds into the local history."""
 
 import json
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -16,12 +16,11 @@ from reprieve.project import Project
 from reprieve.results.outcomes import WITHHELD, Failure
 from reprieve.sync.archive import Archive, SharedReport
 from reprieve.sync.launches import LaunchFilter
-from reprieve.sync.layout import BrokenRef
+from reprieve.sync.layout import check_rows
 from reprieve.sync.records import Cause, Environment, Report, Result, Start
-from reprieve.sync.selection import Selection
+from reprieve.sync.selection import Leg, Selection
 from reprieve.sync.waived import WaivedTests
 
-MOST_ROWS = 20_000_000
 _AS_THEY_ARE = (
     *("identity", "source", "time", "commit_sha", "code", "branch", "stage", "platform", "platforms", "python"),
     *("build", "hash_seed", "problem", "is_trial", "has_company", "only_measures", "is_pruned"),
@@ -69,13 +68,18 @@ class Unpacker:
         main, groups = self._project.main, self._project.config.platforms
         legs = Legs(sightings_in(self._database, main, groups), groups)
 
-        def leg_of(report: Report) -> Hashable:
-            versions = self._archive.named(Environment, report.versions).versions if report.versions else None
-            environment = self._environment(report.versions)
-            machine = StoredMachine(report.platform, report.platforms, report.python, environment, versions)
-            return *legs.of(machine), report.python
+        @cache
+        def leg_of(machine: StoredMachine) -> Leg:
+            names = tuple(legs.of(machine))
+            scopes = waived.scopes_on(machine.traits(groups), *(legs.traits[name] for name in names))
+            return Leg(names, machine.python, scopes)
 
-        return Selection(self._archive, reports, waived, main, leg_of)
+        return Selection(self._archive, reports, waived, main, lambda report: leg_of(self._machine(report)))
+
+    def _machine(self, report: Report) -> StoredMachine:
+        versions = self._archive.named(Environment, report.versions).versions if report.versions else None
+        environment = self._environment(report.versions)
+        return StoredMachine(report.platform, report.platforms, report.python, environment, versions)
 
     def _add_results(self, selection: Selection, ids: dict[SharedReport, int], new: set[SharedReport]) -> None:
         asked = tests_that_failed_here(self._database) | evidence.released_tests(self._database)
@@ -83,15 +87,14 @@ class Unpacker:
         for shared, outcomes in selection.implied(asked):
             if shared in ids:
                 implied[shared] = self._roster_of(shared) if shared in selection.whole else outcomes
-                if (rows := rows + len(implied[shared])) > MOST_ROWS:
-                    raise BrokenRef(shared.path, f"is past the limit of {MOST_ROWS:,} results", "remove old runs")
+                check_rows(rows := rows + len(implied[shared]), shared.path)
         spelt_out = [one for one in ids if one in new or one in selection.whole]
         tests = self._add_tests(implied, spelt_out)
         results = self._importer.results()
-        for shared in dict.fromkeys([*spelt_out, *implied]):
+        for shared, outcomes in implied.items():
             places = self._places(shared) if shared in selection.whole else {}
             report, own = ids[shared], {one.test for one in shared.record.results}
-            for test, outcome in implied.get(shared, {}).items():
+            for test, outcome in outcomes.items():
                 if test not in own:
                     position, process, seconds = places.get(test, _NO_PLACE)
                     results.add(tests[test], report, outcome, 1, seconds, None, False, None, position, process)
