@@ -19,6 +19,8 @@ _WORDS = """account batch cache client column config cursor decode encode event 
 index layout merge parse policy query record render request retry schema session socket stream table token update value
 window worker""".split()  # noqa: SIM905
 _ERRORS = ("AssertionError", "TimeoutError", "KeyError", "ConnectionResetError", "ValueError")
+_USUAL = {"id": 0, "source": "run.jsonl", "host": None, "problem": None, "is_pruned": False, "only_measures": False}
+_USUAL |= {"platform": "linux", "platforms": "linux x86_64", "python": "3.12", "launch": Launch(("-n", "4"))}
 
 
 class Year:
@@ -87,13 +89,9 @@ class Year:
 
     def _report(self, results: list[OwnResult], failed: list[OwnResult], **fields) -> OwnReport:
         outcomes = [one.outcome for one in results]
-        report = StoredReport(
-            **{"id": 0, "identity": self._hex(64), "source": "run.jsonl", "commit_sha": self._hex(40), "host": None},
-            **{"platform": "linux", "platforms": "linux x86_64", "python": "3.12", "versions": self._versions},
-            **{"launch": Launch(("-n", str(_WORKERS))), "problem": None, "is_pruned": False, "only_measures": False},
-            **{name: outcomes.count(code) for code, name in enumerate(COUNTS)},
-            **fields,
-        )
+        counts = {name: outcomes.count(code) for code, name in enumerate(COUNTS)}
+        names = {"identity": self._hex(64), "commit_sha": self._hex(40)}
+        report = StoredReport(**_USUAL, **names, **counts, versions=self._versions, **fields)
         errors = []
         for one in failed:
             ending, failure = EXPECTED if one.xfail == FAILED else FAILED, self._failure(one.test)

@@ -41,6 +41,7 @@ INVALID = {
     "deep nesting": (file("runs", b'{"key": "k", "more": ' + b"[" * 10**6), "unknown field"),
     "a commit that is an option": (run(commit_sha="--output=x"), "commit_sha"),
     "a commit of two lines": (run(commit_sha="abc\n"), "commit_sha"),
+    "a platform of two lines": (run(platform="a\n. SKIP"), "platform"),
     "a test that is an option": (run(results=[["-pevil", 0]]), "no test of this project"),
     "a test that is a file of options": (file("tests", {"ids": ["@flags"]}), "no test of this project"),
     "a test above the project": (file("tests", {"ids": ["a/../../b.py::test"]}), "no test of this project"),

@@ -253,7 +253,7 @@ def _seconds(seconds: float | None) -> float | None:
 
 
 def _label(text: str | None) -> str | None:
-    return text and text[:LONGEST_LABEL].replace("\0", "")
+    return text and records.CONTROL.sub(" ", text[:LONGEST_LABEL])
 
 
 def _commit(name: str | None) -> str | None:

@@ -16,10 +16,12 @@ from reprieve.results.report import read_versions
 from reprieve.text import excerpt
 
 LONGEST_LABEL, LONGEST_TEXT, MOST_TESTS, LARGEST = 4096, 65_536, 2_000_000, 2**31 - 1
+_CONTROLS = r"\x00-\x1f\x7f\x85\u2028\u2029"
 COMMIT = r"\A\w[\w./+-]{0,199}\Z"
 
 Name = Annotated[str, Meta(pattern=r"\A[0-9a-f]{20}\Z")]  # of another file
 Label = Annotated[str, Meta(max_length=LONGEST_LABEL)]
+Platform = Annotated[str, Meta(max_length=LONGEST_LABEL, pattern=rf"\A[^{_CONTROLS}]*\Z")]  # it may become a scope
 Text = Annotated[str, Meta(max_length=LONGEST_TEXT)]
 Commit = Annotated[str, Meta(pattern=COMMIT)]
 Count = Annotated[int, Meta(ge=0, le=LARGEST)]
@@ -27,7 +29,7 @@ Position = Annotated[int, Meta(ge=-LARGEST, le=LARGEST)]
 Seed = Annotated[int, Meta(ge=0, lt=2**32)]
 Seconds = Annotated[float, Meta(ge=0, le=1e12)]
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]")
+CONTROL = re.compile(f"[{_CONTROLS}]")
 _LEAVES_THE_PROJECT = re.compile(r"\A(?:[/\\]|[A-Za-z]:)|(?:\A|[/\\])\.\.(?:[/\\]|\Z)")
 
 
@@ -38,7 +40,7 @@ def is_inside_project(path: str) -> bool:
 @lru_cache(maxsize=100_000)
 def is_safe_id(test: str) -> bool:
     """Whether pytest, given it, would look for a test of this project."""
-    is_one_line = 0 < len(test) <= LONGEST_TEXT and not _CONTROL.search(test)
+    is_one_line = 0 < len(test) <= LONGEST_TEXT and not CONTROL.search(test)
     return is_one_line and not test.lstrip().startswith(("-", "@")) and is_inside_project(test.partition("::")[0])
 
 
@@ -54,7 +56,7 @@ def _require_safe_ids(tests: Iterable[str]) -> None:
 
 
 def _require_one_line(text: str) -> None:
-    _require(not _CONTROL.search(text.replace("\t", " ")), "a waiver's line has a control character")
+    _require(not CONTROL.search(text.replace("\t", " ")), "a waiver's line has a control character")
 
 
 class Record(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
@@ -122,8 +124,8 @@ class Report(Record, frozen=True):
     code: Label | None = None
     branch: Label | None = None
     stage: Label | None = None
-    platform: Label = ""
-    platforms: Label = ""
+    platform: Platform = ""
+    platforms: Platform = ""
     python: Annotated[str, Meta(pattern=r"\A[0-9]\.[0-9]{1,3}\Z")] | None = None
     start: Start | None = None
     build: Label | None = None
@@ -219,7 +221,7 @@ class Release(Record, frozen=True):
     """As `StoredRelease`."""
 
     test: Text
-    platform: Label
+    platform: Platform
     time: Seconds
     commit_sha: Commit | None
     route: Annotated[str, Meta(pattern=r"\A[a-z_]{1,40}\Z")]
@@ -240,7 +242,7 @@ class Replay(Record, frozen=True):
     start: Start
     hash_seed: Seed
     needs: tuple[Text, ...]
-    platform: Label
+    platform: Platform
     time: Seconds
     commit_sha: Commit | None
 
@@ -261,8 +263,8 @@ class Sweep(Record, frozen=True):
 
     time: Seconds
     code: Annotated[str, Meta(max_length=200)]
-    platform: Label
-    platforms: Label
+    platform: Platform
+    platforms: Platform
     versions: Name
     findings: list[Finding]
 
