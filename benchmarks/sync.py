@@ -38,7 +38,8 @@ def figures(remote: Path, clone: Path, reports: int) -> Iterator[Figure]:
     detail = f"{reports:,} reports; {_megabytes(remote):.1f} MB once the remote has packed it"
     yield Figure("sync, the ref after a year", as_pushed, "MB", detail, at_most=50)
     files = sorted(path.name for path in clone.glob("*.xml"))
-    result = compare(3, lambda: _first_sync(clone, reports).seconds, lambda: _ingest(clone, [[one] for one in files]))
+    calls = [[one] for one in files]
+    result = compare(3, lambda: _first_sync(clone, reports).seconds, lambda: _ingest(clone, calls), warm_up=False)
     yield Figure("sync, the first", result.ratio, f"times ingesting {_INGESTED} runs", str(result), at_most=1)
     first, at_once = _first_sync(clone, reports), _ingest(clone, [files])
     detail = f"{first.seconds:.3g} s against {at_once:.3g} s; {first.megabytes:.0f} MB"

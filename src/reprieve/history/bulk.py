@@ -1,6 +1,6 @@
 """Inserting many rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from reprieve.history.database import Database
 
@@ -10,11 +10,19 @@ _BATCH = 500
 class Inserter:
     """Sends rows to a table many in a statement, since each statement is a round trip to a server."""
 
-    def __init__(self, database: Database, table: str, columns: Sequence[str], on_conflict: str = "") -> None:
-        marks = ", ".join("?" if database.is_sqlite else "%s" for _ in columns)
+    def __init__(
+        self,
+        database: Database,
+        table: str,
+        columns: Sequence[str],
+        on_conflict: str = "",
+        constants: Mapping[str, str] = {},
+    ) -> None:
+        """`constants` are the further columns that are the same in every row, each as SQL."""
+        marks = ["?" if database.is_sqlite else "%s"] * len(columns)
         self._connection = database.connection
-        self._opening = f"INSERT INTO {table} ({', '.join(columns)}) VALUES"
-        self._row = f"({marks})"
+        self._opening = f"INSERT INTO {table} ({', '.join([*columns, *constants])}) VALUES"
+        self._row = f"({', '.join([*marks, *constants.values()])})"
         self._ending = on_conflict and f"ON CONFLICT {on_conflict}"
         self._rows = 0
         self._values: list[object] = []

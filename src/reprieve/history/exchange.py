@@ -117,5 +117,10 @@ class Importer:
         """It takes all the table's columns. A row that is there stays as it is, but may gain its place in the run."""
         return Inserter(self._database, "results", results.c.keys(), _GAINS_ITS_PLACE)
 
+    def plain_results(self, *columns: str) -> Inserter:
+        """The same for those with one attempt and no error. It takes a test, a report, an outcome and `columns`."""
+        usual = {"attempts": "1", "is_collateral": "FALSE"}
+        return Inserter(self._database, "results", ("test", "report", "outcome", *columns), _GAINS_ITS_PLACE, usual)
+
     def attempts(self) -> Inserter:
         return Inserter(self._database, "attempts", attempts.c.keys())

@@ -62,14 +62,21 @@ class Selection:
 
     @cached_property
     def whole(self) -> set[SharedReport]:
-        """The reports of which every result is taken, with its place in the run."""
-        company = (shared for shared, result in self.last_failures if result.follows_others)
-        # The newest tells where any test last passed, and the order that a rehearsal follows.
+        """The reports of which every result is taken. They tell where any test last passed, and in what order."""
         newest = {(self._leg[one], one in self._mains, one.record.stage): one for one in self._ordinary}
         since = self._ordinary[-1].record.time - RECENT_SECONDS if self._ordinary else 0
         living = (one for one in newest.values() if one.record.time > since)
         failing = [one for one in self._ordinary if one.record.counts[FAILED] and one.record.time > since]
-        return {*company, *living, *failing[-_NEWEST_FAILING:]}
+        return {*living, *failing[-_NEWEST_FAILING:]}
+
+    @cached_property
+    def in_company(self) -> dict[SharedReport, set[str]]:
+        """The tests of whose process every result is taken, by report."""
+        found: dict[SharedReport, set[str]] = {}
+        for shared, result in self.last_failures:
+            if result.follows_others:
+                found.setdefault(shared, set()).add(result.test)
+        return found
 
     def implied(self, also: Set[str]) -> Iterator[tuple[SharedReport, dict[str, int]]]:
         """For each report, the chosen tests and their outcomes. `also` are tests that verdicts may be asked for.

@@ -1,9 +1,8 @@
 """Putting what the ref holds into the local history."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
-from typing import NamedTuple
 
 from reprieve.history import evidence
 from reprieve.history.database import Database
@@ -17,6 +16,7 @@ from reprieve.results.outcomes import WITHHELD, Failure
 from reprieve.sync.archive import Archive, SharedReport
 from reprieve.sync.launches import LaunchFilter
 from reprieve.sync.layout import check_rows
+from reprieve.sync.places import Place, places_in
 from reprieve.sync.records import Cause, Environment, Report, Result, Start
 from reprieve.sync.selection import Leg, Selection
 from reprieve.sync.waived import WaivedTests
@@ -26,16 +26,8 @@ _AS_THEY_ARE = (
     *("build", "hash_seed", "problem", "is_trial", "has_company", "only_measures", "is_pruned"),
 )
 
-
-class _Place(NamedTuple):
-    """Of a result in its run."""
-
-    position: int | None = None
-    process: int | None = None
-    seconds: float | None = None
-
-
-_NO_PLACE = _Place()
+_Outcomes = dict[SharedReport, dict[str, int]]  # by test
+_Places = dict[SharedReport, dict[str, Place]]
 
 
 class Unpacker:
@@ -83,50 +75,27 @@ class Unpacker:
 
     def _add_results(self, selection: Selection, ids: dict[SharedReport, int], new: set[SharedReport]) -> None:
         asked = tests_that_failed_here(self._database) | evidence.released_tests(self._database)
-        implied, rows = {}, 0
+        implied, places, rows = {}, {}, 0
         for shared, outcomes in selection.implied(asked):
-            if shared in ids:
-                implied[shared] = self._roster_of(shared) if shared in selection.whole else outcomes
-                check_rows(rows := rows + len(implied[shared]), shared.path)
-        spelt_out = [one for one in ids if one in new or one in selection.whole]
+            if shared not in ids:
+                continue
+            if shared in selection.whole or shared in selection.in_company:
+                roster = [
+                    row
+                    for name in self._archive.stretches(shared.record.roster)
+                    for row in self._archive.tests_in(name)
+                ]
+                around = None if shared in selection.whole else selection.in_company[shared]
+                places[shared] = placed = places_in(shared, [row[0] for row in roster], around)
+                outcomes |= {test: outcome for test, outcome, _ in roster if around is None or test in placed}
+            implied[shared] = outcomes
+            check_rows(rows := rows + len(outcomes), shared.path)
+        spelt_out = {one: number for one, number in ids.items() if one in new or one in places}
         tests = self._add_tests(implied, spelt_out)
-        results = self._importer.results()
-        for shared, outcomes in implied.items():
-            places = self._places(shared) if shared in selection.whole else {}
-            report, own = ids[shared], {one.test for one in shared.record.results}
-            for test, outcome in outcomes.items():
-                if test not in own:
-                    position, process, seconds = places.get(test, _NO_PLACE)
-                    results.add(tests[test], report, outcome, 1, seconds, None, False, None, position, process)
-        results.flush()
-        self._add_spelt_out(spelt_out, selection, ids, new, tests)
+        self._add_implied(implied, ids, places, tests)
+        self._add_spelt_out(spelt_out, new, places, tests)
 
-    def _add_spelt_out(
-        self,
-        reports: list[SharedReport],
-        selection: Selection,
-        ids: dict[SharedReport, int],
-        new: set[SharedReport],
-        tests: dict[str, int],
-    ) -> None:
-        failures = {path: list(_failures_of(one)) for path, one in {one.path: one for one in reports}.items()}
-        digest_of = self._importer.add_failures({one for own in failures.values() for one in own})
-        digests = {path: [digest_of[one] for one in own] for path, own in failures.items()}
-        results, attempts = self._importer.results(), self._importer.attempts()
-        for shared in reports:
-            report, own = ids[shared], digests[shared.path]
-            places = self._places(shared) if shared in selection.whole else {}
-            for one in shared.record.results:
-                test, failure = tests[one.test], own[one.errors[0].cause] if one.errors else None
-                position, process, _ = places.get(one.test, _NO_PLACE)
-                ending = (one.outcome, one.attempts, one.seconds, failure, _says_nothing(shared, one), one.xfail)
-                results.add(test, report, *ending, position, process)
-                for error in one.errors if shared in new else ():
-                    attempts.add(report, error.position, test, error.outcome, own[error.cause], error.culprit)
-        results.flush()
-        attempts.flush()
-
-    def _add_tests(self, implied: dict[SharedReport, dict[str, int]], spelt_out: list[SharedReport]) -> dict[str, int]:
+    def _add_tests(self, implied: _Outcomes, spelt_out: Iterable[SharedReport]) -> dict[str, int]:
         needed = set[str]().union(*implied.values())
         stretches = set[str]().union(*map(self._archive.stretches, {one.record.roster for one in implied}))
         rostered = (row for name in stretches for row in self._archive.tests_in(name))
@@ -134,28 +103,38 @@ class Unpacker:
         is_node_id |= {one.test: one.is_node_id for shared in spelt_out for one in shared.record.results}
         return self._importer.add_tests(dict(sorted(is_node_id.items())))
 
-    def _in_roster(self, shared: SharedReport) -> Iterator[tuple[str, int, bool]]:
-        return (row for name in self._archive.stretches(shared.record.roster) for row in self._archive.tests_in(name))
+    def _add_implied(
+        self, implied: _Outcomes, ids: dict[SharedReport, int], places: _Places, tests: dict[str, int]
+    ) -> None:
+        bare, placed = self._importer.plain_results(), self._importer.plain_results("position", "process", "seconds")
+        for shared, outcomes in implied.items():
+            report, own = ids[shared], places.get(shared, {})
+            for test in outcomes.keys() - {one.test for one in shared.record.results}:
+                if test in own:
+                    placed.add(tests[test], report, outcomes[test], *own[test])
+                else:
+                    bare.add(tests[test], report, outcomes[test])
+        bare.flush()
+        placed.flush()
 
-    def _roster_of(self, shared: SharedReport) -> dict[str, int]:
-        return {test: outcome for test, outcome, _ in self._in_roster(shared)}
-
-    def _places(self, shared: SharedReport) -> dict[str, _Place]:
-        tests = [row[0] for row in self._in_roster(shared)]
-        following = {one.test for one in shared.record.results if one.follows_others}
-        if not (order := shared.order):
-            if not following:
-                return {}
-            # The order has expired, so any test may have run before a failure.
-            guess = sorted(dict.fromkeys([*tests, *sorted(following)]), key=following.__contains__)
-            return {test: _Place(position + (test in following), 0) for position, test in enumerate(guess)}
-        found, first = {}, 0
-        for places in order.places:
-            start = first + (bool(places) and tests[places[0]] in following)
-            for position, place in enumerate(places, start):
-                found[tests[place]] = _Place(position, first, order.milliseconds[place] / 1000)
-            first = start + len(places)
-        return found
+    def _add_spelt_out(
+        self, ids: dict[SharedReport, int], new: set[SharedReport], places: _Places, tests: dict[str, int]
+    ) -> None:
+        failures = {path: list(_failures_of(one)) for path, one in {one.path: one for one in ids}.items()}
+        digest_of = self._importer.add_failures({one for own in failures.values() for one in own})
+        digests = {path: [digest_of[one] for one in own] for path, own in failures.items()}
+        results, attempts = self._importer.results(), self._importer.attempts()
+        for shared, report in ids.items():
+            own, placed = digests[shared.path], places.get(shared, {})
+            for one in shared.record.results:
+                test, failure = tests[one.test], own[one.errors[0].cause] if one.errors else None
+                position, process, _ = placed.get(one.test, (None, None, None))
+                ending = (one.outcome, one.attempts, one.seconds, failure, _says_nothing(shared, one), one.xfail)
+                results.add(test, report, *ending, position, process)
+                for error in one.errors if shared in new else ():
+                    attempts.add(report, error.position, test, error.outcome, own[error.cause], error.culprit)
+        results.flush()
+        attempts.flush()
 
     def _row(self, report: Report) -> dict[str, object]:
         return {
