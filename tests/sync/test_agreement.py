@@ -110,10 +110,8 @@ def triage_verdicts(clone):
     return [[group[key] for key in keys] for group in answer["groups"]]
 
 
-@pytest.mark.parametrize(
-    "seed",
-    [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 9))],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(9))
 def test_a_synced_clone_agrees_with_the_full_history(box, monkeypatch, seed):
     for module in (queries, selection):  # so that a short history has results that are too old for triage
         monkeypatch.setattr(module, "RECENT", 10)

@@ -166,6 +166,7 @@ def test_records_from_the_future_are_passed_over(remote):
     assert clone.rows("SELECT * FROM releases") == []
 
 
+@pytest.mark.slow
 def test_the_manuals_repair_works(remote):
     put(remote, run(), bad := run(time="now"))
     clone = remote.clone()

@@ -155,6 +155,7 @@ def test_what_was_pruned_is_not_filled_again(remote):
     assert [one.failure for one in second.results(A)] == [BOOM, None]
 
 
+@pytest.mark.slow
 def test_old_detail_expires_on_main_but_for_a_waived_tests_last_failure(remote):
     clone = remote.clone()
     clone.git("switch", "--quiet", "--create", "topic")
@@ -205,6 +206,7 @@ def test_a_file_that_is_waived_on_one_platform_costs_nothing_on_another(remote):
     assert len(second.results(B)) == 1
 
 
+@pytest.mark.slow
 def test_old_failures_come_with_the_passes_that_ended_them(remote, monkeypatch):
     monkeypatch.setattr(selection, "RECENT", 1)
     first = remote.clone()

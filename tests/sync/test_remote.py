@@ -48,6 +48,7 @@ def test_it_leaves_no_trace_in_the_repository_and_needs_no_identity(remote, monk
     assert "reprieve" not in remote.clone().git("for-each-ref")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flag", ["--depth=1", "--filter=blob:none"])
 def test_shallow_and_partial_clones_read_and_write(box, remote, flag):
     box.commit("Second")
