@@ -101,6 +101,19 @@ def test_one_legs_pass_neither_clears_anothers_failure_nor_makes_it_a_flake(box,
     assert "## The run: failed" in box.reprieve("report", "--format=markdown").out
 
 
+@pytest.mark.parametrize(("skips_in_ci", "left"), [(True, []), (False, [f"full:lib<2/{X} SKIP (B-1)"])])
+def test_a_leg_on_which_the_test_skips_itself_holds_no_line(box, use_lib, skips_in_ci, left):
+    skip = "if importlib.metadata.version('lib') < '2' and 'CAN' not in os.environ: pytest.skip()"
+    source = ON_TWO.replace("assert", f"{skip}\n    assert")
+    project(box, source)
+    on_each(use_lib, lambda: ordinary_run(box, **({} if skips_in_ci else {"CAN": "1"})))
+    project(box, source + "# mended", f"{X} SKIP (B-1)")
+    box.write("../fixed", "")
+    on_each(use_lib, lambda: (ordinary_run(box), sweep(box)))
+    sweep(box, "--combine", "--apply")
+    assert box.lines() == left
+
+
 def test_junit_xml_tells_its_leg_too(box, use_lib):
     project(box, ON_TWO)
     for version in ("1.9", "2.1"):

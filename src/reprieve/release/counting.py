@@ -20,11 +20,12 @@ from reprieve.results.forgiveness import is_named_by
 from reprieve.results.kinds import INFRASTRUCTURE
 from reprieve.waivers.dialects import dialect_of
 from reprieve.waivers.document import waiver_document
-from reprieve.waivers.entry import XFAIL, Entry
+from reprieve.waivers.entry import SKIP, XFAIL, Entry
 from reprieve.waivers.matching import Matcher
 from reprieve.waivers.render import render_line
 
 _DAY = 86400
+_SECONDS_OF_A_SKIP = 1  # a trial that its budget cut short is stored as a skip too
 _TRACEBACKS = 5  # of the latest failures
 
 
@@ -109,6 +110,24 @@ class EvidenceFilter:
             return [one for one in streak if one.report.time >= saved or saved > time.time()]
         watched, reverts = self._project.changes.files_like(paths), self._reverts_since(line, failed)
         return [one for one in streak if self._still_holds(one.report, watched, reverts)]
+
+    def skips_itself(self, test: str, line: Entry | None, rows: list[StoredResult]) -> bool:
+        """Whether it did when main last let it run on this leg, and in its last trial. `rows` must have no failure.
+
+        A trial's skip alone may only show that the sweep lacks something that CI has.
+        """
+        ordinary = (row for row in reversed(rows) if not row.report.is_trial and self._project.main.has(row.report))
+        last = next((row for row in ordinary if row.outcome != SKIPPED or self._was_let_run(test, row)), None)
+        trial = next((row for row in reversed(rows) if row.report.is_trial), None)
+        if not (last and trial) or any(row.outcome != SKIPPED or row.xfail is not None for row in (last, trial)):
+            return False
+        return (trial.seconds or 0) < _SECONDS_OF_A_SKIP and bool(self.still_valid(test, line, [trial], []))
+
+    def _was_let_run(self, test: str, row: StoredResult) -> bool:
+        report = row.report
+        if not self._code.includes(report.commit_sha) or not self._is_committed(test):
+            return False
+        return self._action_in(self._list_at(report.commit_sha), test, None, report.machine, sure=False) != SKIP
 
     def _reverts_since(self, line: Entry | None, failed: list[StoredResult]) -> list[Revert]:
         """Of the commits that may have been the fix: those after its last failure, or else after its waiver."""
@@ -196,9 +215,12 @@ class EvidenceFilter:
     def _git_knows(self, test: str, row: StoredResult) -> bool:
         return self._is_committed(test) and self._code.includes(row.report.commit_sha) is not None
 
-    def _find_action(self, then: Matcher | None, test: str, scope: str | None, machine: StoredMachine) -> str | None:
+    def _find_action(
+        self, then: Matcher | None, test: str, scope: str | None, machine: StoredMachine, *, sure: bool = True
+    ) -> str | None:
         traits = machine.traits(self._project.config.platforms)
-        found = then.winner([test], lambda one: one == scope or traits.has(one)) if then else None
+        holds = traits.has if sure else traits.may_have
+        found = then.winner([test], lambda one: one == scope or holds(one)) if then else None
         return found.action if found else None
 
     def _is_pending(self, release: StoredRelease, line: Entry | None) -> bool:

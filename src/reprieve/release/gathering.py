@@ -92,7 +92,9 @@ def _merged(*each: Platforms) -> Platforms:
 def _evidence_on(platforms: Platforms, test: str, line: Entry, ledger: Ledger) -> dict[str, PlatformEvidence]:
     standings = {name: ledger.standing(test, line, name) for name in platforms}
     return {
-        name: PlatformEvidence(platforms[name], one.route, one.fails_while_waived) for name, one in standings.items()
+        name: PlatformEvidence(platforms[name], one.route, one.fails_while_waived)
+        for name, one in standings.items()
+        if not one.skips_itself
     }
 
 

@@ -251,6 +251,7 @@ class Ledger:
             reproduction=reproduction,
             paroles=tuple(one.time for one in self._releases[test] if one.route == Route.PAROLE and one.time > start),
             failures=tuple(counted),
+            skips_itself=not known and not runs and self._filter.skips_itself(test, line, results),
         )
 
     def _failures_on_record(self, line: Entry | None, failed: list[StoredResult]) -> list[StoredResult]:

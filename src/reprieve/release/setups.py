@@ -8,7 +8,7 @@ from reprieve.history.legs import RECENT_SECONDS
 from reprieve.history.queries import StoredReport, StoredResult
 from reprieve.history.schema import PASSED
 from reprieve.project import Project
-from reprieve.results.conditions import Launch
+from reprieve.results.conditions import Launch, options_in
 from reprieve.runners.trials import TrialStart
 from reprieve.suite.lists import load_lists
 from reprieve.suite.stages import Stage
@@ -30,6 +30,12 @@ class Setup(NamedTuple):
     @property
     def key(self) -> tuple[str | None, object]:
         return self.python, _essence(self.told or self.start.launch)
+
+    @property
+    def missing_flags(self) -> set[str]:
+        if self.told is None:
+            return set()
+        return set(options_in(self.told.arguments)) - set(options_in(self.start.launch.arguments))
 
     def runs_on(self, python: str | None) -> bool:
         return self.python in (None, python) and self.told is None

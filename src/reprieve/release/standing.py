@@ -52,6 +52,7 @@ class Standing:
     reproduction: Reproduction | None = None
     paroles: tuple[float, ...] = ()  # when each began
     failures: tuple[StoredResult, ...] = ()  # those that count
+    skips_itself: bool = False  # so its leg has no use for the line
 
     @property
     def weakest(self) -> Proof:
@@ -75,10 +76,13 @@ class Standing:
         return all(proof.has_ordinary_pass for proof in self.proofs)
 
     @property
-    def missing_pythons(self) -> list[str]:
-        """Those that it still has to be proven on, and that this command does not run on."""
-        unproven = (one.setup for one in self.proofs if one.runs_left and self.python)
-        return sorted({str(setup.python) for setup in unproven if not setup.runs_on(self.python)})
+    def out_of_reach(self) -> str | None:
+        """The Pythons and flags that it still has to be proven with, and that this command's trials lack."""
+        unproven = [one.setup for one in self.proofs if one.runs_left and self.python]
+        pythons = sorted({one.python for one in unproven if one.python and one.python != self.python})
+        flags = sorted({flag for one in unproven for flag in one.missing_flags})
+        parts = [pythons and f"on Python {' and '.join(pythons)}", flags and f"with {' and '.join(flags)}"]
+        return " ".join(part for part in parts if part) or None
 
     @property
     def last_probed(self) -> float | None:
@@ -104,8 +108,8 @@ def describe_standing(standing: Standing, rule: ReleaseRule) -> str:
     if standing.route is Route.PROVEN:
         return f"proven: {streak} in a row rule out a failure rate of {100 * rule.max_rate:g}%{lost}"
     words = f"too few runs: {streak} in a row{lost}; it needs {standing.runs_left:,} more"
-    if standing.missing_pythons:
-        return f"{words}, on Python {' and '.join(standing.missing_pythons)}, where it failed or may have"
+    if standing.out_of_reach:
+        return f"{words}, {standing.out_of_reach}, where it failed or may have"
     if standing.weakest.lacks_company:
         words += ", with one in the company that it failed in"
     if standing.outdated:

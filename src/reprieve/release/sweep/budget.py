@@ -71,8 +71,8 @@ class BudgetedSchedule(Schedule):
         """Why sweeps on this machine would not prove the test, or only at too high a price."""
         works = self._works_of[test]
         standing = self._ledger.standing(test, works[0].record.line)
-        if standing.missing_pythons:
-            return f"it has to be proven on Python {' and '.join(standing.missing_pythons)}"
+        if standing.out_of_reach:
+            return f"it has to be proven {standing.out_of_reach}"
         for proof in standing.proofs:
             if cause := proof.runs_left and self._site.cannot_run(proof.setup.start.stage):
                 return cause

@@ -125,6 +125,8 @@ def _evidence_of(test: str, line: Entry, legs: Mapping[str, Traits], words: list
         if own and not having:  # pytest was asked there, and has no such test
             continue
         standing, routes = ledger.standing(test, line, leg), {word.finding.cleared.get(test) for word in having}
+        if standing.skips_itself:
+            continue
         has_failed_since = any(one.report.time > word.time for one in standing.failures[-1:] for word in having)
         weakest = (route for route in (Route.PAROLE, Route.FIXED, Route.PROVEN) if route in routes)
         route = next(weakest, None) if routes <= set(Route) and not has_failed_since else None
