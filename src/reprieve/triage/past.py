@@ -12,6 +12,7 @@ from reprieve.history.legs import Legs
 from reprieve.history.main_branch import MainBranch
 from reprieve.history.queries import FailedAttempt, StoredMachine, StoredReport, StoredResult
 from reprieve.history.schema import FAILED, FLAKY, PASSED, SKIPPED
+from reprieve.machine.scopes import is_plain
 from reprieve.results.causes import withheld_message
 from reprieve.results.kinds import INFRASTRUCTURE
 from reprieve.triage.groups import Causes, FailureStatus
@@ -64,12 +65,15 @@ class FailureHistory:
         return (FailureStatus.FAILING_ON_MAIN if streak else FailureStatus.NEW), (good, bad)
 
     def passing_on(self, test: str, failing: Iterable[StoredMachine]) -> set[StoredMachine]:
-        """The machines where it has just passed, and the other living legs where it did last time."""
+        """The machines where it has just passed, and the other legs where it did last time."""
         passes, latest = set(), {}
         for past, _ in self._evidence[test]:
             if past.report.identity in self._current and past.outcome == PASSED:
                 passes.add(past.report.machine)
-            if len(legs := self.legs.of(past.report.machine)) == 1 and self.legs.is_living(legs[0]):
+            # A platform that runs seldom still passes. A version that is no longer tested calls for no scope.
+            if len(legs := self.legs.of(past.report.machine)) == 1 and (
+                is_plain(legs[0]) or self.legs.is_living(legs[0])
+            ):
                 latest[legs[0]] = past
         own = {leg for machine in failing for leg in self.legs.of(machine)}
         return passes | {one.report.machine for leg, one in latest.items() if leg not in own and one.outcome == PASSED}
