@@ -70,7 +70,13 @@ runs:
         name=$GITHUB_JOB.${LEGS:-1}.$(cksum <<<"$LEG" | cut -d ' ' -f 1)
         echo "name=$name" >>"$GITHUB_OUTPUT"
         eval "set -- $ARGS"
-        "$TESTS" -m pytest --reprieve-journal="$RUNNER_TEMP/reports/$name.jsonl" "$@"
+        journal=$RUNNER_TEMP/reports/$name.jsonl status=0
+        "$TESTS" -m pytest --reprieve-journal="$journal" "$@" || status=$?
+        # The interpreter can still crash after pytest has written its last word.
+        if [[ $(tail -n 1 "$journal") =~ \"exit_status\":\ ([0-9]+) ]] && ((status > BASH_REMATCH[1])); then
+          echo "{\"event\": \"finish\", \"exit_status\": $status, \"failed_outside\": true}" >>"$journal"
+        fi
+        exit "$status"
 
     - if: ${{ !cancelled() && steps.tests.outputs.name }}
       uses: actions/upload-artifact@v4
@@ -108,8 +114,9 @@ runs:
         trouble=0
         "$REPRIEVE" ingest "${reports[@]}" || trouble=$?
         "$REPRIEVE" sync || trouble=$?
-        # Exit code 1 means that tests have failed, which their own jobs say.
+        # Exit code 1 with a summary means that tests have failed, which their own jobs say.
         "$REPRIEVE" triage "${reports[@]}" --format markdown "$@" | tee -a "$GITHUB_STEP_SUMMARY" || [ $? = 1 ]
+        [ -s "$GITHUB_STEP_SUMMARY" ]
         exit "$trouble"
 
     - if: inputs.job == 'sweep' || inputs.job == 'propose'

@@ -27,6 +27,7 @@ import sys
 def test_old(): assert {old}
 def test_other(): assert {other}
 """
+SCRIPTS = {one.get("name"): one.get("run") for one in yaml.safe_load((TOP / "action.yml").read_text())["runs"]["steps"]}
 ON_NEW = "sys.version_info >= (3, 11)"
 
 
@@ -131,17 +132,49 @@ def test_the_whole_loop_on_two_pythons(state, box, github):
 
 def test_a_leg_that_left_no_report_is_not_green(box, tmp_path):
     """act does not say how many legs a job has, so the step's script is run by itself."""
-    steps = yaml.safe_load((TOP / "action.yml").read_text())["runs"]["steps"]
-    (script,) = (step["run"] for step in steps if step.get("name") == "Report on all legs")
     box.write("test_a.py", "def test_x(): pass")
     box.commit()
     box.git("init", "--quiet", "--bare", tmp_path / "remote.git")
     box.git("remote", "add", "origin", tmp_path / "remote.git")
     box.pytest(f"--reprieve-journal={tmp_path}/reports/test.2.123.jsonl")
     variables = {"RUNNER_TEMP": str(tmp_path), "GITHUB_STEP_SUMMARY": str(tmp_path / "summary")}
-    run = box.run("bash", "-eo", "pipefail", "-c", script, REPRIEVE=require_program("reprieve"), **variables)
+    run = box.run(
+        "bash",
+        "-eo",
+        "pipefail",
+        "-c",
+        SCRIPTS["Report on all legs"],
+        REPRIEVE=require_program("reprieve"),
+        **variables,
+    )
     assert run.code != 0
     assert "**Incomplete:** `1 of the 2 reports of the job test`" in (tmp_path / "summary").read_text()
+
+
+def test_a_crash_after_pytests_last_word_is_not_green(box, tmp_path):
+    box.write("test_a.py", "import atexit, os\ndef test_x(): atexit.register(os._exit, 134)")
+    variables = {"RUNNER_TEMP": str(tmp_path), "GITHUB_OUTPUT": os.devnull, "TESTS": sys.executable}
+    assert box.run("bash", "-e", "-c", SCRIPTS["Run the tests"], ARGS="-p reprieve", **variables).code == 134
+    assert "exit code 134" in box.reprieve("triage", tmp_path / "reports").out
+
+
+@pytest.mark.parametrize(
+    ("settings", "first"),
+    [
+        ("project.requires-python = '>3.10'", "3.10"),
+        ("project.requires-python = '>=3.11.4,<4'", "3.11"),
+        ("tool.poetry.dependencies.python = '^3.12'", "3.12"),
+        ("project = 'x'", "3.10"),
+        ("project.optional-dependencies = 3", "3.10"),
+    ],
+)
+def test_init_takes_the_projects_pythons_and_default_branch(box, settings, first):
+    box.write("pyproject.toml", settings)
+    box.git("update-ref", "refs/remotes/origin/develop", box.commit())
+    box.git("symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/develop")
+    assert 'main-branch = "develop"' in box.reprieve("init", "--workflows").out
+    written = "\n".join(box.lines(".github/workflows/reprieve-test.yml"))
+    assert (f'python: ["{first}"' in written, 'branches: ["develop"]' in written) == (True, True)
 
 
 def test_the_manual_shows_the_workflows_that_init_writes(box):

@@ -44,6 +44,11 @@ CASES = {
         ],
         ["linux&numpy<2", "linux&numpy>=2"],
     ),
+    "an upgrade past the next major version": (
+        [run(2, attrs="22.2"), run(2, attrs="24.2"), run(1, attrs="22.2"), run(1, attrs="25.3")],
+        ["linux&attrs<24", "linux&attrs>=24"],
+    ),
+    "a branch that tries a Python": ([run(2), run(1, "3.13", branch="b")], ["linux&py3.12"]),
     "an optional package": ([run(1), run(1, numpy="2.1")], ["linux&!numpy", "linux&numpy>=0"]),
 }
 

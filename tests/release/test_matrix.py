@@ -114,6 +114,37 @@ def test_a_leg_on_which_the_test_skips_itself_holds_no_line(box, use_lib, skips_
     assert box.lines() == left
 
 
+def test_a_file_that_one_leg_cannot_import_is_waived_there_and_comes_back(box, use_lib):
+    project(box, ON_TWO.replace("def test_x():\n    ", "") + "def test_x(): pass")
+    on_each(use_lib, lambda: ordinary_run(box))
+    (group,) = box.reprieve("triage", "--commit=HEAD", "--json").json["groups"]
+    assert [(line["platform"], line["test"]) for line in group["proposed"]] == [("lib>=2", "test_a.py")]
+    box.waive("test_a.py SKIP (B-1)")
+    for left in (["full:lib>=2/test_a.py SKIP (B-1)"], []):
+        box.commit()
+        on_each(use_lib, lambda: (ordinary_run(box), sweep(box)))
+        sweep(box, "--combine", "--apply")
+        assert box.lines() == left
+        box.write("../fixed", "")
+
+
+def test_a_sweep_with_an_older_package_than_ci_proves_nothing(box, use_lib):
+    project(box, ON_TWO, f"{X} XFAIL (B-1)")
+    use_lib("2.1")
+    ordinary_run(box)
+    use_lib("1.9")
+    swept = sweep(box)["test_x"]
+    assert (swept["decision"], swept["runs"]) == ("keep", 0)
+    assert "lib 1.9, where CI has 2.1" in box.reprieve("verify", X).out
+
+
+def test_a_failure_under_an_overridden_setting_is_tried_under_it(box):
+    project(box, "import warnings\ndef test_x(): warnings.warn('old')")
+    ordinary_run(box, "-o", "filterwarnings=error", "-o", "junit_family=xunit1")
+    box.waive(f"{X} SKIP (B-1)")
+    assert sweep(box)["test_x"]["why"] == "it still fails: UserWarning: old"
+
+
 def test_junit_xml_tells_its_leg_too(box, use_lib):
     project(box, ON_TWO)
     for version in ("1.9", "2.1"):

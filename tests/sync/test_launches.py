@@ -20,6 +20,11 @@ KEPT = [
     ("--numprocesses=auto",),
     ("--dist=loadfile",),
     ("--import-mode=importlib",),
+    ("--assert=plain",),
+    ("--doctest-modules",),
+    ("--doctest-glob=*.rst",),
+    ("-o", "filterwarnings=error"),
+    ("--override-ini=filterwarnings=error",),
     ("--backend",),
     ("--backend=a b",),
     ("--backend", "gpu"),
@@ -30,6 +35,7 @@ DROPPED = [
     ("-pno:reprieve",),
     ("--basetemp=data",),
     ("-c", "other.ini"),
+    ("-o", "addopts=-pother"),
     ("--back=x",),
     ("-m",),
     ("-m", "@flags"),
@@ -65,7 +71,7 @@ def test_no_command_is_made_of_a_told_launcher_variable_or_flag(remote):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("flag", "is_released"), [("--backend=cpu", True), ("--assert=plain", False)])
+@pytest.mark.parametrize(("flag", "is_released"), [("--backend=cpu", True), ("--override-ini=xfail_strict=1", False)])
 def test_trials_without_a_flag_that_the_test_failed_under_prove_nothing(box, flag, is_released):
     box.write("reprieve.toml", TWO_RUNS)
     box.write("test_a.py", "def test_a(request): assert request.config.option.backend in (None, 'cpu')")
@@ -77,6 +83,6 @@ def test_trials_without_a_flag_that_the_test_failed_under_prove_nothing(box, fla
     first.store({A: BOOM}, launch=Launch((flag,)), **where)
     first.sync()
     second = remote.clone()
-    assert any("--assert" in one for one in second.sync()["warnings"]) != is_released
-    assert second.reprieve("sweep", "--apply", "--no-rehearsal").code != 2
+    assert any("--override-ini" in one for one in second.sync()["warnings"]) != is_released
+    assert (f"with {flag}" in second.reprieve("sweep", "--apply", "--no-rehearsal").out) != is_released
     assert (second.lines() == []) == is_released

@@ -2,6 +2,8 @@
 
 import pytest
 
+from reprieve.results.causes import match_text, withheld_message
+from reprieve.results.outcomes import Failure
 from tests.action.test_workflows import REPO, pull
 from tests.sandbox import wait_for
 from tests.trials import ordinary_run, project
@@ -37,9 +39,26 @@ def test_it_is_told_by_leg_and_offers_no_line(box, change):
     assert "`test_a.py::test_x[new]` on `linux&py3.10`\n" in broken
     assert "`test_a.py::test_x[flaky]` on `linux&py3.13`\n" in flakes
     assert "`test_a.py::test_x[old]` on `linux&py3.10`\n" in on_main
-    assert "`test_a.py::test_x[hidden] SKIP (B-2)`: **no failure on main is on record**" in added
+    assert "`test_a.py::test_x[hidden] SKIP (B-2)`: **it is not known to fail on main now**" in added
     assert said.count("SKIP") == 1
     assert "test_x[new] SKIP" not in box.reprieve("report", "--format=markdown").out
+
+
+@pytest.mark.parametrize(("at_base", "later", "said"), [("", "new", "breaks 1 test"), ("new", "", "no failure is new")])
+def test_it_is_judged_by_its_base_and_not_by_mains_latest_job(box, at_base, later, said):
+    older, base, newer = project(box, SOURCE), box.commit(), box.commit()
+    box.git("checkout", "--quiet", "-b", "topic", base)
+    box.commit("Another change")
+    ordinary_run(box, FAIL="new")
+    for commit, failing in ((base, at_base), (older, later), (newer, later)):
+        box.git("checkout", "--quiet", "-B", "main", commit)
+        ordinary_run(box, FAIL=failing)
+    box.git("checkout", "--quiet", "topic")
+    assert said in box.reprieve(*FLAGS).out.splitlines()[0]
+
+
+def test_a_failure_without_its_text_gives_no_match():
+    assert match_text([Failure("KeyError", withheld_message("KeyError: 'a'"))]) is None
 
 
 def test_one_comment_is_kept_on_gitea(box, gitea, change, monkeypatch):

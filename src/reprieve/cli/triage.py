@@ -7,6 +7,7 @@ from reprieve.cli import options, origin, output
 from reprieve.cli.options import Format
 from reprieve.edits.pull_requests import ProposedEdit, target_branch
 from reprieve.errors import ReprieveError
+from reprieve.git.revisions import Repository
 from reprieve.machine.ci import build_number
 from reprieve.project import Project
 from reprieve.triage import Triage, change, wording
@@ -56,12 +57,13 @@ def command(
     if comment and base is None:
         raise ReprieveError("--comment needs --base REV, the branch that the pull request is for")
     project = Project.find(waives_file)
-    added = None if base is None else change.added_waivers(project, base)
+    fork = None if base is None else Repository(project.config.folder).fork_point(base)
+    added = None if fork is None else change.added_waivers(project, fork)
     choice = origin.read_choice(project, files, run, commit, branch, stage, platform, exit_code)
     proposed = None
     with options.forge_if(open_pr, project) as forge:
         target = target_branch(project, choice.origin.branch) if forge else ""
-        request = triage.TriageRequest(choice, bug or (), not no_outage, file_bugs or open_pr, allow_many)
+        request = triage.TriageRequest(choice, bug or (), not no_outage, file_bugs or open_pr, allow_many, base=fork)
         result = triage.triage(project, request)
         try:
             if forge:

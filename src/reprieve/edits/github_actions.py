@@ -28,10 +28,10 @@ def write_workflows(project: Project, action: str | None) -> list[str]:
         raise ReprieveError(f"--action must be OWNER/REPOSITORY@REF or ./FOLDER, not {excerpt(action)}")
     if (top := project.code.top) is None:
         raise ReprieveError("--workflows needs a git repository")
-    table = _pyproject(top)
+    table, main = _pyproject(top), _main_branch(project)
     values = {
         "ACTION": action or _own_address() or UNKNOWN_ACTION,
-        "MAIN": json.dumps(_main_branch(project)),
+        "MAIN": json.dumps(main),
         "PYTHONS": json.dumps(_pythons(table)),
         "INSTALL": _install_command(top, table),
     }
@@ -48,6 +48,8 @@ def write_workflows(project: Project, action: str | None) -> list[str]:
         text = re.sub("@([A-Z]+)@", lambda found: values[found[1]], template)
         replace_file(folder / name, text.encode(), is_in_project=False)
         done.append(f"Created {place(folder / name)}; check its Pythons, and the line that installs your project.")
+    if main not in project.config.mains:
+        done.append(f"Add the setting main-branch = {values['MAIN']}, or no run will count as the main branch's.")
     if values["ACTION"] == UNKNOWN_ACTION:
         done.append(f"In both, replace {UNKNOWN_ACTION} with the repository on GitHub that you have Reprieve from.")
     return [*done, "They store failure texts in the repository; the setting sync.failure-texts leaves those out."]
@@ -71,21 +73,35 @@ def _own_address() -> str | None:
 
 def _main_branch(project: Project) -> str:
     folder, mains = project.config.folder, project.config.mains
+    default = ask_git(folder, "symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD")
+    if default and not project.config.main_branches:
+        return default.removeprefix("origin/")
     existing = (name for name in mains if resolve(folder, f"refs/heads/{name}") or resolve(folder, f"origin/{name}"))
     current = ask_git(folder, "symbolic-ref", "--quiet", "--short", "HEAD")
     return next(existing, current if current in mains else mains[0])
 
 
 def _pythons(table: dict[str, Any]) -> list[str]:
-    wanted = version_term("python" + "".join(str(table.get("project", {}).get("requires-python", "")).split()))
-    return [one for one in _PYTHONS if wanted is None or wanted.admits(one) is not False] or [_PYTHONS[-1]]
+    poetry = _inner(table, "tool", "poetry", "dependencies").get("python", "")
+    required = str(_inner(table, "project").get("requires-python", poetry)).replace("^", ">=")
+    if (term := version_term("python" + "".join(required.split()))) is None:
+        return list(_PYTHONS)
+    # As pip reads it, by which `>3.10` allows 3.10.1.
+    return [one for one in _PYTHONS if any(term.wanted.filter([one, f"{one}.999"]))] or [_PYTHONS[-1]]
 
 
 def _install_command(top: Path, table: dict[str, Any]) -> str:
     words = ["pip", "install", "pytest"]
     if "project" in table or "build-system" in table or (top / "setup.py").is_file():
-        extras = table.get("project", {}).get("optional-dependencies", {})
+        extras = _inner(table, "project", "optional-dependencies")
         words += ["-e", next((f"'.[{name}]'" for name in _FOR_TESTS if name in extras), ".")]
-    words += [f"--group {name}" for name in _FOR_TESTS if name in table.get("dependency-groups", {})][:1]
+    words += [f"--group {name}" for name in _FOR_TESTS if name in _inner(table, "dependency-groups")][:1]
     files = ("requirements.txt", *(f"requirements-{name}.txt" for name in _FOR_TESTS))
     return " ".join(words + [f"-r {name}" for name in files if (top / name).is_file()])
+
+
+def _inner(table: dict[str, Any], *keys: str) -> dict[str, Any]:
+    """Empty where there is no such table. What is wrong with the file is for pip to say."""
+    for key in keys:
+        table = found if isinstance(found := table.get(key), dict) else {}
+    return table

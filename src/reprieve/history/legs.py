@@ -5,7 +5,6 @@ with both of its versions overlap in time.
 """
 
 import time
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import combinations
@@ -69,6 +68,9 @@ class Legs:
             for name, (has_runs, last) in self._last.items()
             if last < (newest_run if has_runs else newest) - RECENT_SECONDS
         }
+        if any(one.is_mains and not one.is_trial for one in seen):  # a branch that tries a version adds no leg
+            lasting = {self.name_of(one.platform, one.traits) for one in seen if one.is_mains or one.is_trial}
+            self._silent |= {name for name in self.traits if name not in lasting and AND in name}
         self.of = cache(self._find_legs)
 
     @classmethod
@@ -171,8 +173,9 @@ def _cuts_among(seen: list[Sighting]) -> list[PackageCut]:
     pairs = combinations(list(environments.values())[:_MOST_ENVIRONMENTS], 2)
     unparted = [(one[0].traits.versions, other[0].traits.versions) for one, other in pairs if _overlap(one, other)]
     cuts = []
-    while votes := Counter(cut for pair in unparted for cut in cuts_between(*pair)):
-        cuts.append(best := min(votes, key=lambda cut: (-votes[cut], cut.rank)))
+    while candidates := {cut for pair in unparted for cut in cuts_between(*pair)}:
+        votes = {cut: sum(cut.side_of(one) != cut.side_of(other) for one, other in unparted) for cut in candidates}
+        cuts.append(best := min(votes, key=lambda cut: (-votes[cut], cut.rank, cut.release)))
         unparted = [(one, other) for one, other in unparted if best.side_of(one) == best.side_of(other)]
     return sorted(cuts)
 

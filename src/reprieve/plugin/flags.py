@@ -22,6 +22,8 @@ WAIVES_FILE, TEST_LIST, TEST_PREFIX = "--waives-file", "--test-list", "--test-pr
 _SHARED = {WAIVES_FILE: WAIVES_FILE, TEST_LIST: TEST_LIST, TEST_PREFIX: TEST_PREFIX}
 _SHARED |= {"-S": WAIVES_FILE, "-F": TEST_LIST, "-P": TEST_PREFIX}
 _TELLING_FLAGS = {"-m", "-W", "--pythonwarnings", "--import-mode", "-n", "--numprocesses", "--dist"}
+_TELLING_FLAGS |= {"-o", "--override-ini", "--doctest-modules", "--doctest-glob", "--assert"}
+_FOR_OUTPUT = re.compile(r"(?:-o ?|--override-ini[= ])(?:cache_dir|junit_|log_file|log_cli|console_|verbosity_)")
 CLAIMED = pytest.StashKey[dict[str, str]]()
 OF_CONFTESTS = pytest.StashKey[set[str]]()  # the spellings of the flags that the project defines
 JOB = pytest.StashKey[Any]()  # a `ProcessJob`
@@ -77,9 +79,10 @@ def flags_that_matter(config: pytest.Config) -> list[str]:
     words = [*shlex.split(os.environ.get("PYTEST_ADDOPTS", "")), *map(os.fspath, config.invocation_params.args)]
     plugins_turned_off = re.findall(r"(?:^| )-p ?(no:\S+)", " ".join(map(os.fspath, config.invocation_params.args)))
     paths, found, is_wanted = set(map(str, config.option.file_or_dir)), list[str](), False
-    for word in takewhile("--".__ne__, words):
+    for index, word in enumerate(takewhile("--".__ne__, words)):
         if word.startswith("-"):
             is_wanted = (word.partition("=")[0] if word.startswith("--") else word[:2]) in wanted
+            is_wanted = is_wanted and not _FOR_OUTPUT.match(" ".join(words[index : index + 2]))
         elif word in paths:
             is_wanted = False
         elif is_wanted and found[-1].startswith("--") and "=" not in found[-1]:

@@ -80,6 +80,8 @@ def decide(evidence: LineEvidence, groups: Groups) -> LineDecision:
     replacement = on_legs(line, kept_on, legs)
     for test, scopes in split_off.items():
         replacement += on_legs(for_tests(line, [test])[0], scopes, legs)
+    if line.key in [one.key for one in replacement]:
+        return stays
     return LineDecision(proven, obstacles, replacement, freed, kept_on, split_off.keys())
 
 

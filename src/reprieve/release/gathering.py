@@ -11,7 +11,7 @@ from reprieve.release.decision import ByPlatform, LineDecision, LineEvidence, Pl
 from reprieve.release.ledger import Ledger
 from reprieve.source.answers import Presence
 from reprieve.waivers.entry import Entry
-from reprieve.waivers.ids import id_key
+from reprieve.waivers.ids import holds, id_key
 
 Platforms = Mapping[str, Traits]  # by the leg's name
 
@@ -39,7 +39,7 @@ def decide_here(
     has_proof = any(one.route for own in tests.values() for one in own.values())
     absent = absent_tests(line, collected, ledger) if has_proof else {}
     # Such a test exists only under settings that this command lacks.
-    unseen = {test: absent.pop(test) for test in list(absent) if _still_relies_on(line, test, ledger)}
+    unseen = {test: absent.pop(test) for test in list(absent) if _still_relies_on(line, test, collected, ledger)}
     splittable = set() if may_split is None else {*may_split, *unseen}
     evidence = LineEvidence(line, tests | unseen, absent, names, splittable)
     return decide(evidence, ledger.project.config.platforms)
@@ -98,8 +98,10 @@ def _evidence_on(platforms: Platforms, test: str, line: Entry, ledger: Ledger) -
     }
 
 
-def _still_relies_on(line: Entry, test: str, ledger: Ledger) -> bool:
+def _still_relies_on(line: Entry, test: str, collected: Collection[str], ledger: Ledger) -> bool:
     """Whether ordinary runs on this platform have lately had the test, under this line."""
+    if "::" not in test and any(holds(test, one) for one in collected):  # a file that now imports
+        return False
     last = ledger.last_ordinary_result(test, ledger.here)
     if last is None or (line.has_expression and last.outcome == PASSED):  # then its -k or -m did not select it
         return False
@@ -113,4 +115,15 @@ def absent_tests(line: Entry, collected: Collection[str], ledger: Ledger) -> dic
     others = [test for test in others if ledger.project.index.answer(test).state not in not_its_own]
     ledger.load(others)
     since = time.time() - RECENT_SECONDS
-    return {test: _evidence_on(ledger.platforms(test, since), test, line, ledger) for test in others}
+    legs = {test: _still_absent_on(test, ledger.platforms(test, since), collected, ledger) for test in others}
+    return {test: _evidence_on(own, test, line, ledger) for test, own in legs.items() if own}
+
+
+def _still_absent_on(test: str, legs: Platforms, collected: Collection[str], ledger: Ledger) -> Platforms:
+    """A file that could not be imported has results of its own. They end where one of its tests has a later one."""
+    inner = [one for one in collected if holds(test, one)] if "::" not in test else []
+    return {
+        leg: traits
+        for leg, traits in legs.items()
+        if not any(ledger.last_seen(one, leg) > ledger.last_seen(test, leg) for one in inner)
+    }

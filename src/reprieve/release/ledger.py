@@ -133,6 +133,10 @@ class Ledger:
         recent = (one for one in results if not one.report.is_trial and one.report.time > since)
         return max(recent, key=lambda one: one.report.time, default=None)
 
+    def last_seen(self, test: str, leg: str) -> float:
+        self.load([test])
+        return max((one.report.time for one in self._results[test].get(leg, ())), default=0)
+
     def standing(self, test: str, line: Entry | None, platform: str | None = None) -> Standing:
         """By default, on this machine."""
         key = (line, self.here if platform is None else platform)

@@ -112,6 +112,8 @@ def _gap(found: re.Match[str]) -> str:
 
 def match_text(failures: Sequence[Failure]) -> str | None:
     """A piece of the innermost error that all the failures hold, and that the next run's will too."""
+    if any(failure.is_withheld for failure in failures):
+        return None
     first = failures[0]
     if not first.type:
         return None  # the report has only pytest's own wording, which the error itself does not hold

@@ -16,6 +16,7 @@ _NEUTRAL = re.compile(
     r"|--(quiet|verbose|exitfirst|showlocals|no-header|no-summary|disable-warnings|no-cov|strict-markers)"
     r"|--(tb|color|durations|maxfail|dist|numprocesses|junit-?xml|basetemp|cov-report|reprieve-journal)[= ].*"
 )
+_ADD_UP = {"-o", "--override-ini"}  # each use sets something else
 _FOR_WORKERS = re.compile(r"-n|--(numprocesses|dist)(=|$)")
 # A flag whose value says where files go, or which run it is. Its value is no difference between two launches.
 _VARIES_BY_RUN = re.compile(
@@ -46,7 +47,7 @@ class Launch(NamedTuple):
 
     def with_recorded(self, arguments: Sequence[str]) -> "Launch":
         """Adds the flags that a journal recorded, unless this launch sets them itself. It stays one process."""
-        own = {word.partition("=")[0] for word in self.arguments if word.startswith("-")}
+        own = {word.partition("=")[0] for word in self.arguments if word.startswith("-")} - _ADD_UP
         added, is_wanted = [], False
         for word in arguments:
             if word.startswith("-"):

@@ -13,7 +13,8 @@ from reprieve.results.conditions import Launch, flag_names
 _OF_PYTEST = re.compile(
     r"(?:-[mW]\0?|--pythonwarnings[=\0])[^@\0][^\0]*"
     r"|(?:-n[=\0]?|--numprocesses[=\0])(?:[0-9]{1,3}|auto|logical)"
-    r"|--(?:dist|import-mode)[=\0][a-z]+"
+    r"|--(?:dist|import-mode|assert)[=\0][a-z]+"
+    r"|--doctest-modules|--doctest-glob[=\0][\w*.?-]+|(?:-o\0?|--override-ini[=\0])filterwarnings=[^\0]*"
 )
 # After a flag that takes no value, a word of its own would be a path to run.
 _OF_THE_PROJECT = re.compile(r"(--[\w-]+)=[^\0]*|(--?[\w-]+)(?:\0\w[\w.,:=+-]*)?")

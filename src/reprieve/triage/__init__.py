@@ -15,7 +15,7 @@ from reprieve.project import Project
 from reprieve.results.kinds import INFRASTRUCTURE
 from reprieve.text import counted
 from reprieve.triage.groups import Causes, FailureStatus, Group, group_errors
-from reprieve.triage.past import FailureHistory
+from reprieve.triage.past import FailureHistory, results_of
 from reprieve.triage.proposals import ListCover, Proposal, propose
 from reprieve.triage.publishing import bug_for
 from reprieve.triage.relapses import Probation
@@ -36,6 +36,7 @@ class TriageRequest:
     file_bugs: bool = False
     allow_many: bool = False
     waivers: Document | None = None  # those that were in effect, if not the project's
+    base: str | None = None  # the commit of the main branch that a change was tested on
 
 
 @dataclass
@@ -54,7 +55,7 @@ class Triage:
     unended: int | None = None  # the pipeline that the reports are only a part of
     written: list[Entry] = field(default_factory=list)
     legs: dict[StoredReport, str] = field(default_factory=dict)
-    knows_main: bool = False  # the history has a run of it
+    knows_base: bool = False  # the history has a run of that commit
     is_of_a_change: bool = False  # its reports are known to be from another branch
 
     @property
@@ -75,10 +76,11 @@ def triage(project: Project, request: TriageRequest) -> Triage:
         found = {report: histories[-1].errors_in(report) for report in reports}
         groups = group_errors(found, causes, cover, find_outages=request.find_outages)
         tests = {error.test for group in groups for error in group.errors}
-        results = (result for history in histories for result in history.recent_of_each(tests))
+        results = (result for pair in zip(sources, histories, strict=True) for result in results_of(tests, *pair))
         seen = [one for source in sources for one in sightings_in(source, project.main, project.config.platforms)]
         legs = Legs(seen, project.config.platforms)
-        past = FailureHistory(results, reports, causes, project.main, legs, project.config.folder)
+        past = FailureHistory(results, reports, causes, project.main, legs, project.config.folder, request.base)
+        knows_base = bool(database and request.base and histories[0].reports_of_commit(request.base))
         probation = Probation(project, database, project.kinds)
         known = latest_reproductions(database, tests) if database else {}
         for group in groups:
@@ -95,7 +97,7 @@ def triage(project: Project, request: TriageRequest) -> Triage:
         reports, groups, proposals, list(flaky), errors, database is not None, uncovered, filed, found, chosen.unended
     )
     result.legs = {report: legs.name_for(report.machine) or report.source for report in reports}
-    result.knows_main = any(one.is_mains and not one.is_trial for one in seen)
+    result.knows_base = knows_base
     result.is_of_a_change = any(_is_of_a_change(project, report) for report in reports)
     return result
 

@@ -8,7 +8,9 @@ from reprieve.forges import Forge
 from reprieve.git import is_within
 from reprieve.git.revisions import Repository
 from reprieve.history.evidence import tests_below
+from reprieve.history.legs import Legs
 from reprieve.history.queries import History, StoredReport
+from reprieve.history.schema import PASSED, SKIPPED
 from reprieve.markdown import bullets, code, fenced, hidden_mark
 from reprieve.project import Project
 from reprieve.results.kinds import INFRASTRUCTURE
@@ -45,12 +47,12 @@ class AddedWaiver(NamedTuple):
     """A line that forgives more than the target branch does."""
 
     line: Entry
-    fails_on_main: bool  # as far as the history knows
+    fails_on_main: bool  # in its latest run on some leg that the line covers
 
 
-def added_waivers(project: Project, base: str) -> list[AddedWaiver]:
+def added_waivers(project: Project, fork: str) -> list[AddedWaiver]:
     repository = Repository(project.config.folder)
-    before, after = (list_at(project, repository, commit) for commit in (repository.fork_point(base), None))
+    before, after = (list_at(project, repository, commit) for commit in (fork, None))
     lines: list[Entry] = []
     for change in diff(project, before, after):
         is_wider = change.kind in (ChangeKind.ADDED, ChangeKind.WIDENED)
@@ -63,7 +65,12 @@ def _fails_on_main(project: Project, line: Entry) -> bool:
         return False
     with project.open_history() as database:
         results = History(database).recent_of_each(set(tests_below(database, map(id_key, line.paths))))
-        return any(result.failure and project.main.has(result.report) for _, result in results)
+        legs, latest = Legs.stored_in(database, project.main, project.config.platforms), {}
+        for test, result in sorted(results, key=lambda pair: pair[1].report.time):
+            report, has_run = result.report, result.outcome != SKIPPED or result.xfail is not None
+            if has_run and project.main.has(report) and report.machine.traits(legs.groups).may_have(line.platform):
+                latest[test, legs.name_for(report.machine)] = result
+    return any(result.outcome != PASSED for result in latest.values())
 
 
 def as_markdown(result: Triage, added: list[AddedWaiver]) -> str:
@@ -72,8 +79,8 @@ def as_markdown(result: Triage, added: list[AddedWaiver]) -> str:
     parts += [f"**Incomplete:** {code(name)}: {code(problem)}" for name, problem in result.incomplete]
     parts += [f"**Unreadable:** {code(str(error))}" for error in result.errors]
     parts.append(_table(result, sections))
-    if sections[_BROKEN] and not result.knows_main:
-        parts.append("The history has no run of the main branch yet, so every failure counts as new.")
+    if sections[_BROKEN] and not result.knows_base:
+        parts.append("The history has no run of this change's base commit yet, so a failure may also be main's.")
     for title, failures in sections.items():
         groups = [group for group in result.groups if group.id in failures]
         parts += [f"### {title}"] if groups else []
@@ -159,5 +166,5 @@ def _cause(group: Group, tests: dict[str, set[str]], *, with_command: bool) -> l
 
 
 def _waiver(added: AddedWaiver) -> str:
-    remark = "it has failed on main" if added.fails_on_main else "**no failure on main is on record**"
+    remark = "it fails on main" if added.fails_on_main else "**it is not known to fail on main now**"
     return f"{code(render_line(added.line)[:_LONGEST])}: {remark}"

@@ -2,21 +2,24 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import pairwise, takewhile
 from pathlib import Path
 
 from reprieve.git import ask_git
+from reprieve.history.database import Database
+from reprieve.history.evidence import tests_below
 from reprieve.history.legs import Legs
 from reprieve.history.main_branch import MainBranch
-from reprieve.history.queries import FailedAttempt, StoredMachine, StoredReport, StoredResult
+from reprieve.history.queries import FailedAttempt, History, StoredMachine, StoredReport, StoredResult
 from reprieve.history.schema import FAILED, FLAKY, PASSED, SKIPPED
 from reprieve.machine.scopes import is_plain
 from reprieve.results.causes import withheld_message
 from reprieve.results.kinds import INFRASTRUCTURE
 from reprieve.triage.groups import Causes, FailureStatus
 
+_MOST_COMMITS, _TESTS_OF_A_FILE = 20_000, 20
 _STEADY = 3  # failures in a row that make a flaky test a failing one
 
 
@@ -31,7 +34,11 @@ class FailureHistory:
         main: MainBranch,
         legs: Legs,
         folder: Path,
+        base: str | None = None,
     ) -> None:
+        """`base` is the commit of main that a change was tested on. Without it, the clock tells what came before."""
+        commits = ask_git(folder, "rev-list", "--topo-order", f"-{_MOST_COMMITS}", base, "--") if base else None
+        self._age = {commit: age for age, commit in enumerate((commits or "").split())}
         self._current = {report.identity for report in current}
         self._causes = causes
         self._main = main
@@ -45,14 +52,13 @@ class FailureHistory:
         """The status, and the last good and first bad commit."""
         report, cause = error.report, self._causes.cause_of(error.test, error.failure)
         withheld = withheld_message(cause)
-        earlier = [
+        alike = [
             (past, cause if past.failure and past.failure.message == withheld else why)
             for past, why in self._evidence[error.test]
-            if past.report.identity not in self._current
-            and past.report.time <= report.time
-            and self._may_be_alike(past.report.machine, report.machine)
+            if past.report.identity not in self._current and self._may_be_alike(past.report.machine, report.machine)
         ]
-        on_main = [(past, why) for past, why in earlier if self._main.has(past.report)]
+        earlier = [pair for pair in alike if pair[0].report.time <= report.time]
+        on_main = self._on_main(alike if self._age else earlier)
         is_same = [past.outcome == FAILED and why == cause for past, why in on_main]
         streak = len(is_same) - max((index + 1 for index, same in enumerate(is_same) if not same), default=0)
         passes = [past for past, _ in on_main[: len(on_main) - streak] if past.outcome != FAILED]
@@ -63,6 +69,14 @@ class FailureHistory:
         if streak < _STEADY and self._is_flaky(report, cause, earlier, is_same):
             return FailureStatus.FLAKY, (None, None)
         return (FailureStatus.FAILING_ON_MAIN if streak else FailureStatus.NEW), (good, bad)
+
+    def _on_main(self, results: list[tuple[StoredResult, str | None]]) -> list[tuple[StoredResult, str | None]]:
+        """Oldest first. A job can be run again long after its commit, so ancestry outranks the clock."""
+        own = [pair for pair in results if self._main.has(pair[0].report)]
+        if not self._age:
+            return own
+        below = (pair for pair in own if pair[0].report.commit_sha in self._age)
+        return sorted(below, key=lambda pair: -self._age[pair[0].report.commit_sha or ""])
 
     def passing_on(self, test: str, failing: Iterable[StoredMachine]) -> set[StoredMachine]:
         """The machines where it has just passed, and the other legs where it did last time."""
@@ -105,6 +119,16 @@ class FailureHistory:
         suspects = (ask_git(self._folder, "rev-list", f"{good}..{bad}", "--") or "").split()
         messages = ask_git(self._folder, "log", "--format=%B", "--grep=This reverts", f"{last_seen}..HEAD", "--") or ""
         return not set(suspects).isdisjoint(re.findall(r"This reverts commit ([0-9a-f]+)", messages))
+
+
+def results_of(tests: set[str], database: Database, history: History) -> Iterator[tuple[str, StoredResult]]:
+    """A file that cannot be imported fails under its own name, and has passed wherever one of its tests was found."""
+    yield from history.recent_of_each(tests)
+    for file in (test for test in tests if test.endswith(".py") and "::" not in test):
+        some = set(tests_below(database, [file])[: _TESTS_OF_A_FILE + 1]) - {file}
+        reports = {result.report for _, result in history.recent_of_each(some) if result.outcome != SKIPPED}
+        failed = {result.report for result in history.recent(file)}
+        yield from ((file, StoredResult(report, PASSED, None, False, None, None)) for report in reports - failed)
 
 
 def _evidence_in(

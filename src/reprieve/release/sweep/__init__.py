@@ -28,6 +28,7 @@ from reprieve.runners.trials import TrialRunner
 from reprieve.waivers.document import load_waivers
 from reprieve.waivers.editing import Edit, editing
 from reprieve.waivers.entry import Entry
+from reprieve.waivers.ids import file_of
 from reprieve.waivers.matching import Matcher
 from reprieve.waivers.render import render_line
 
@@ -156,7 +157,7 @@ def find_tests(result: Sweep, site: TrialSite, runner: TrialRunner) -> dict[str,
     collection.refuse_if_none_starts(waiver.line for waiver in waivers)
     for waiver in waivers:
         if cause := collection[waiver.line].false_start:
-            waiver.reason, waiver.unprobed = cause, list(waiver.line.paths)
+            waiver.reason, waiver.unprobed = cause, list(map(file_of, waiver.line.paths))
         elif not judge_missing(result.ledger, waiver, collection[waiver.line]):
             waiver.collected = collection[waiver.line].ids
             waiver.tests = tests_relying_on(waiver.line, matcher, collection)

@@ -121,10 +121,12 @@ def _evidence_of(test: str, line: Entry, legs: Mapping[str, Traits], words: list
     found = {}
     for leg, traits in legs.items():
         own = [word for word in words if word.leg == leg and word.finding.tests]
-        having = [word for word in own if any(holds(one, test) for one in word.finding.tests)]
+        # A file that one leg cannot import stands for all its tests, there and on the other legs.
+        inner = [(word, one) for word in own for one in word.finding.tests if _stands_for(test, one)]
+        having = [word for word, _ in inner]
         if own and not having:  # pytest was asked there, and has no such test
             continue
-        standing, routes = ledger.standing(test, line, leg), {word.finding.cleared.get(test) for word in having}
+        standing, routes = ledger.standing(test, line, leg), {word.finding.cleared.get(one) for word, one in inner}
         if standing.skips_itself:
             continue
         has_failed_since = any(one.report.time > word.time for one in standing.failures[-1:] for word in having)
@@ -132,6 +134,10 @@ def _evidence_of(test: str, line: Entry, legs: Mapping[str, Traits], words: list
         route = next(weakest, None) if routes <= set(Route) and not has_failed_since else None
         found[leg] = PlatformEvidence(traits, route, standing.fails_while_waived)
     return found
+
+
+def _stands_for(test: str, other: str) -> bool:
+    return test == other or ("::" not in test and holds(test, other))
 
 
 def _grant_paroles(waiver: SweptLine, cleared: Mapping[str, ByPlatform], ledger: Ledger) -> None:

@@ -36,7 +36,9 @@ def judge_missing(ledger: Ledger, waiver: SweptLine, expansion: Expansion) -> bo
     elif is_gone:
         waiver.decision, waiver.replacement, waiver.reason = Decision.DEAD, [], answers[0].cause + hint
     elif not expansion.file_has_tests or (answers[0].state is Presence.EXISTS and not waiver.line.has_expression):
-        waiver.reason = "pytest does not collect it on this machine"
+        waiver.reason = (
+            "pytest does not collect it on this machine; if that takes a flag, make it the setting pytest-args"
+        )
     elif seen := _last_seen(waiver.line, ledger):
         waiver.reason = f"pytest finds no such test here, but an ordinary run had it on {seen}{hint}"
     elif others := platforms_left(waiver.line.platform, here, known_groups(project, waiver.line, ())):

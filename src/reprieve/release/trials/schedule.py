@@ -15,6 +15,7 @@ from reprieve.history.reproductions import Dependence
 from reprieve.release.ledger import Ledger
 from reprieve.release.standing import Proof, Standing
 from reprieve.release.trials.gate import TrialGate
+from reprieve.release.trials.packages import packages_behind, packages_in_use
 from reprieve.release.trials.readings import (
     Diagnosis,
     FailedTrial,
@@ -33,7 +34,7 @@ from reprieve.results.kinds import OF_THE_GATE
 from reprieve.results.outcomes import Attempt, Failure, Outcome
 from reprieve.runners.trials import Trial, TrialOrder, TrialRunner
 from reprieve.runners.watch import Deadline, has_run_all
-from reprieve.text import counted
+from reprieve.text import capped, counted
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.ids import file_of
 
@@ -82,6 +83,8 @@ class Schedule:
         self._runner = runner
         self._options = options
         self._ledger = ledger
+        self._has_parted = False  # the tests of a process that failed outside them
+        self._package_doubts: dict[str, str | None] = {}
         self._gate = TrialGate(ledger.project, ledger.machine.label)
         self._chance = random.Random(options.seed)
         self._attempts: list[Attempt] = []
@@ -263,6 +266,8 @@ class Schedule:
         if reading.passed and (flags := self._foreign_flags(work, trial)):
             advice = "if CI has that now, make it the setting pytest-args"
             reading = TrialReading(doubt=f"it failed without {', '.join(flags)}, so this pass says nothing; {advice}")
+        if reading.passed and (doubt := self._doubt_about_packages(record)):
+            reading = TrialReading(doubt=doubt)
         if reading.passed:
             reading = self._gate.read_pass(record, trial)
         if reading.doubt:
@@ -284,6 +289,18 @@ class Schedule:
                 record.diagnosis = Diagnosis.BROKEN if record.failures == record.runs else Diagnosis.FLAKY
             elif failure.type not in OF_THE_GATE:
                 self._diagnose(work, trial, failure)
+
+    def _doubt_about_packages(self, record: TrialRecord) -> str | None:
+        """Asked at its first pass. A package that it is not seen to use is only warned of."""
+        if record.test not in self._package_doubts:
+            behind = packages_behind(record, self._ledger)
+            used = sorted(behind.keys() & packages_in_use(record, self._ledger)) if behind else []
+            advice = "so this pass says nothing; install what CI does"
+            self._package_doubts[record.test] = f"here it has {behind[used[0]]}, {advice}" if used else None
+            names = ", ".join(capped(sorted(behind), 8))
+            warning = f"some packages are missing here, or older than in CI, and may hide a failure: {names}"
+            self.warnings += [warning] if behind and not used and warning not in self.warnings else []
+        return self._package_doubts[record.test]
 
     def _foreign_flags(self, work: Work, trial: Trial) -> list[str]:
         """Those that only this command gave, and that the failure's record would have had if its run had."""
@@ -330,7 +347,8 @@ class Schedule:
                 self._count(work, TrialReading(failure=death), trial, is_own_fault=True)
             return
         self._runner.keep(trial.folder)
-        if not self.warnings:
+        if not self._has_parted:
+            self._has_parted = True
             what = f"a process with {counted(len(works), 'test')} failed outside them"
             self.warnings.append(f"{what}; they begin again, apart (see {place(trial.log)})")
         void = [work for work in works if not work.record.failures]  # the failure may be any one's
