@@ -101,15 +101,19 @@ def test_one_legs_pass_neither_clears_anothers_failure_nor_makes_it_a_flake(box,
     assert "## The run: failed" in box.reprieve("report", "--format=markdown").out
 
 
+@pytest.mark.parametrize("whole_file", [False, True])
 @pytest.mark.parametrize(("skips_in_ci", "left"), [(True, []), (False, [f"full:lib<2/{X} SKIP (B-1)"])])
-def test_a_leg_on_which_the_test_skips_itself_holds_no_line(box, use_lib, skips_in_ci, left):
-    skip = "if importlib.metadata.version('lib') < '2' and 'CAN' not in os.environ: pytest.skip()"
-    source = ON_TWO.replace("assert", f"{skip}\n    assert")
+def test_a_leg_on_which_the_test_skips_itself_holds_no_line(box, use_lib, skips_in_ci, left, whole_file):
+    skip = (
+        "if importlib.metadata.version('lib') < '2' and 'CAN' not in os.environ: pytest.skip(allow_module_level=True)"
+    )
+    source = ON_TWO.replace(*(("def", f"{skip}\ndef") if whole_file else ("assert", f"{skip}\n    assert")))
     project(box, source)
-    on_each(use_lib, lambda: ordinary_run(box, **({} if skips_in_ci else {"CAN": "1"})))
+    of_ci = {} if skips_in_ci else {"CAN": "1"}
+    on_each(use_lib, lambda: ordinary_run(box, **of_ci))
     project(box, source + "# mended", f"{X} SKIP (B-1)")
     box.write("../fixed", "")
-    on_each(use_lib, lambda: (ordinary_run(box), sweep(box)))
+    on_each(use_lib, lambda: (ordinary_run(box, **of_ci), sweep(box)))
     sweep(box, "--combine", "--apply")
     assert box.lines() == left
 
@@ -135,7 +139,7 @@ def test_a_sweep_with_an_older_package_than_ci_proves_nothing(box, use_lib):
     use_lib("1.9")
     swept = sweep(box)["test_x"]
     assert (swept["decision"], swept["runs"]) == ("keep", 0)
-    assert "lib 1.9, where CI has 2.1" in box.reprieve("verify", X).out
+    assert "lib 1.9, where CI has 2.1" in swept["why"]
 
 
 def test_a_failure_under_an_overridden_setting_is_tried_under_it(box):

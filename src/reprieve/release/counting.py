@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Callable
 from datetime import date, datetime, timedelta
 from enum import Enum, auto
 from functools import cache
@@ -21,6 +22,7 @@ from reprieve.results.kinds import INFRASTRUCTURE
 from reprieve.waivers.dialects import dialect_of
 from reprieve.waivers.document import waiver_document
 from reprieve.waivers.entry import SKIP, XFAIL, Entry
+from reprieve.waivers.ids import file_of
 from reprieve.waivers.matching import Matcher
 from reprieve.waivers.render import render_line
 
@@ -111,23 +113,29 @@ class EvidenceFilter:
         watched, reverts = self._project.changes.files_like(paths), self._reverts_since(line, failed)
         return [one for one in streak if self._still_holds(one.report, watched, reverts)]
 
-    def skips_itself(self, test: str, line: Entry | None, rows: list[StoredResult]) -> bool:
-        """Whether it did when main last let it run on this leg, and in its last trial. `rows` must have no failure.
+    def skips_itself(
+        self, test: str, line: Entry | None, rows: list[StoredResult], results_of: Callable[[str], list[StoredResult]]
+    ) -> bool:
+        """Whether it did in its last trial on this leg, and when main last let it run there. `rows` have no failure.
 
         A trial's skip alone may only show that the sweep lacks something that CI has.
         """
-        ordinary = (row for row in reversed(rows) if not row.report.is_trial and self._project.main.has(row.report))
-        last = next((row for row in ordinary if row.outcome != SKIPPED or self._was_let_run(test, row)), None)
         trial = next((row for row in reversed(rows) if row.report.is_trial), None)
-        if not (last and trial) or any(row.outcome != SKIPPED or row.xfail is not None for row in (last, trial)):
+        if not (trial and _is_plain_skip(trial) and (trial.seconds or 0) < _SECONDS_OF_A_SKIP):
             return False
-        return (trial.seconds or 0) < _SECONDS_OF_A_SKIP and bool(self.still_valid(test, line, [trial], []))
+        # A file that skips itself, as through `importorskip`, has the result in place of its tests.
+        named = [(name, row) for name in (test, file_of(test)) for row in results_of(name)]
+        ordinary = (pair for pair in named if not pair[1].report.is_trial and self._project.main.has(pair[1].report))
+        newest_first = sorted(ordinary, key=lambda pair: -pair[1].report.time)
+        last = next((row for name, row in newest_first if row.outcome != SKIPPED or self._let_run(name, row)), None)
+        is_own = last is not None and _is_plain_skip(last) and self._is_committed(test)
+        return is_own and bool(self.still_valid(test, line, [trial], []))
 
-    def _was_let_run(self, test: str, row: StoredResult) -> bool:
-        report = row.report
-        if not self._code.includes(report.commit_sha) or not self._is_committed(test):
-            return False
-        return self._action_in(self._list_at(report.commit_sha), test, None, report.machine, sure=False) != SKIP
+    def _let_run(self, test: str, row: StoredResult) -> bool:
+        """Whether the list of its commit is known to have had no SKIP for it."""
+        commit, machine = row.report.commit_sha, row.report.machine
+        is_known = bool(self._code.includes(commit))
+        return is_known and self._action_in(self._list_at(commit), test, None, machine, sure=False) != SKIP
 
     def _reverts_since(self, line: Entry | None, failed: list[StoredResult]) -> list[Revert]:
         """Of the commits that may have been the fix: those after its last failure, or else after its waiver."""
@@ -243,6 +251,10 @@ class EvidenceFilter:
         config = self._project.config
         file = TextFile(run_git(config.folder, "cat-file", "blob", blob), config.waivers)
         return Matcher(waiver_document(file, dialect_of(config)).waivers, dialect_of(config))
+
+
+def _is_plain_skip(row: StoredResult) -> bool:
+    return row.outcome == SKIPPED and row.xfail is None and row.failure is None
 
 
 @cache

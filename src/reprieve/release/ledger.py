@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
@@ -134,8 +134,7 @@ class Ledger:
         return max(recent, key=lambda one: one.report.time, default=None)
 
     def last_seen(self, test: str, leg: str) -> float:
-        self.load([test])
-        return max((one.report.time for one in self._results[test].get(leg, ())), default=0)
+        return max((one.report.time for one in self._on(leg, test)), default=0)
 
     def standing(self, test: str, line: Entry | None, platform: str | None = None) -> Standing:
         """By default, on this machine."""
@@ -186,9 +185,13 @@ class Ledger:
         with self.project.open_history() as database:
             evidence.add_releases(database, rows)
 
+    def _on(self, leg: str, test: str) -> list[StoredResult]:
+        self.load([test])
+        return self._results[test].get(leg, [])
+
     def _results_under(self, test: str, line: Entry | None, leg: str) -> list[StoredResult]:
         """A leg may have had other versions than those that the line is for."""
-        results = self._results[test].get(leg, [])
+        results = self._on(leg, test)
         if line is None or (is_plain(line.platform) and line.platform not in self.project.config.platforms):
             return results
         fits = cache(lambda machine: machine.traits(self.project.config.platforms).may_have_versions_of(line.platform))
@@ -255,7 +258,7 @@ class Ledger:
             reproduction=reproduction,
             paroles=tuple(one.time for one in self._releases[test] if one.route == Route.PAROLE and one.time > start),
             failures=tuple(counted),
-            skips_itself=not known and not runs and self._filter.skips_itself(test, line, results),
+            skips_itself=not (known or runs) and self._filter.skips_itself(test, line, results, partial(self._on, leg)),
         )
 
     def _failures_on_record(self, line: Entry | None, failed: list[StoredResult]) -> list[StoredResult]:

@@ -135,6 +135,8 @@ class LineJudge:
             record.failures and standing.failures and standing.failures[-1].report.time >= self._ledger.began
         )
         if standing.is_failing or has_failed_now:
+            if record.doubt and not record.failures:
+                return f"{record.doubt}; as far as is known, {why_failing(standing)}"
             return why_failing(standing, is_polluted=record.diagnosis is Diagnosis.POLLUTED)
         if record.first_failure:
             return f"the machine failed, which is no evidence: {record.first_failure.error[:300]}"
