@@ -6,25 +6,24 @@ import time
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import replace
 from functools import cache, cached_property, partial
-from itertools import groupby
-from operator import attrgetter
 from pathlib import Path
 
-from reprieve.evidence.release import ReleaseRule, Route, Tally
+from reprieve.evidence.release import ReleaseRule, Route
 from reprieve.history import evidence
 from reprieve.history.evidence import StoredRelease
 from reprieve.history.legs import RECENT_SECONDS, Legs, Sighting, sightings_in
 from reprieve.history.queries import History, StoredReport, StoredResult
-from reprieve.history.reproductions import Dependence, Reproduction, add_reproduction, latest_reproductions
+from reprieve.history.reproductions import Reproduction, add_reproduction, latest_reproductions
 from reprieve.history.schema import PASSED, SKIPPED
 from reprieve.history.storing import Store
 from reprieve.ingest.origin import find_origin
 from reprieve.machine import Machine, with_groups
 from reprieve.machine.scopes import AND, Traits, is_plain, terms_of
 from reprieve.project import Project
-from reprieve.release.counting import CountedRun, EvidenceFilter
+from reprieve.release.counting import EvidenceFilter
 from reprieve.release.setups import Setups
-from reprieve.release.standing import Company, Proof, Standing
+from reprieve.release.standing import Proof, Standing
+from reprieve.release.tallying import Tallier, company_of
 from reprieve.results.causes import way_of_failing
 from reprieve.results.conditions import Launch
 from reprieve.results.forgiveness import is_named_by
@@ -68,6 +67,7 @@ class Ledger:
         # All now: a history that cannot be used should not show after hours, and the commit may move meanwhile.
         self.origin = replace(find_origin(project), platform=machine.label, code=project.code.now, is_trial=True)
         self._filter = EvidenceFilter(project, self.origin.branch)
+        self._tallier = Tallier(rule, self._filter)
         with project.open_history() as database:
             self.was_empty = evidence.is_empty(database)
             sightings = sightings_in(database, project.main, project.config.platforms)
@@ -219,10 +219,9 @@ class Ledger:
             reproduction = None
 
         streak = self._filter.still_valid(test, line, [run.result for run in runs[end:]], known)
-        streak = [
-            one for one in streak if len(self.legs.of(one.report.machine)) == 1
-        ]  # the others may be from another leg
-        before, proofs, clean_runs = self._tally(runs[:end]), [], 0
+        # A pass that does not tell its leg may be another's.
+        streak = [one for one in streak if len(self.legs.of(one.report.machine)) == 1]
+        before, proofs, clean_runs = self._tallier.tally(runs[:end]), [], 0
         has_several_pythons = len({one.report.python for one in results} - {None}) > 1
         for setup in self.setups.needed(test, platform, [one.report for one in known], results):
             on_any_python = setup._replace(python=None)
@@ -238,8 +237,8 @@ class Ledger:
             own = [one for one in known if one.report.is_trial or self.setups.admits(test, setup, one.report, platform)]
             seed = own[-1].report.hash_seed if own else None
             launch = next((one.report.launch for one in reversed(own) if not one.report.is_trial), None)
-            proof = Proof(setup, before, None, 0, _company(own, reproduction), seed=seed, failed_with=launch)
-            proofs.append(self._advance(proof, passes, counted[-1].report if counted else None))
+            proof = Proof(setup, before, None, 0, company_of(own, reproduction), seed=seed, failed_with=launch)
+            proofs.append(self._tallier.advance(proof, passes, counted[-1].report if counted else None))
 
         failed = [one for one in counted if one.failure and not one.failure.is_withheld]
         told = [one for one in known if one.failure and not one.failure.is_withheld]
@@ -271,39 +270,6 @@ class Ledger:
         mains = [one for one in own if one.report.is_trial or self.project.main.has(one.report)]
         return mains if any(not one.report.is_trial for one in mains) else own
 
-    def _tally(self, runs: list[CountedRun]) -> Tally:
-        tally, failed_on = Tally(), None
-        for passed, spell in groupby(runs, attrgetter("passed")):
-            results = [run.result for run in spell]
-            if passed:
-                tally = self._after_passes(tally, results, failed_on)
-                continue
-            for _ in results:
-                tally = self.rule.after_failure(tally)
-            failed_on = results[-1].report
-        return tally
-
-    def _after_passes(self, tally: Tally, passes: list[StoredResult], failed_on: StoredReport | None) -> Tally:
-        # Asking git is slow, and matters only at the start of a broken test's streak.
-        first = passes[: self.rule.streak_after_a_fix] if tally.was_broken else []
-        on_new_code = not failed_on or all(self._filter.differ(failed_on, one.report) for one in first)
-        return tally.after_passes(len(passes), on_new_code=on_new_code)
-
-    def _advance(self, proof: Proof, passes: list[StoredResult], failed_on: StoredReport | None) -> Proof:
-        in_company = [one for one in passes if one.report.has_company or not one.report.is_trial]
-        if proof.company and proof.company.tests:  # without its polluters a pass says nothing
-            passes = in_company
-        tally = self._after_passes(proof.tally, passes, failed_on)
-        on_new_code = bool(failed_on and tally.was_broken and self.differs_from(failed_on))
-        lacks_company = proof.company is not None and not in_company
-        return proof._replace(
-            tally=tally,
-            route=None if lacks_company else self.rule.route(tally),
-            runs_left=max(self.rule.runs_left(tally, on_new_code=on_new_code), int(lacks_company)),
-            lacks_company=lacks_company,
-            has_ordinary_pass=any(not one.report.is_trial for one in passes),
-        )
-
     def _ran_in(self, report: int, process: int, *, with_skipped: bool = False) -> dict[str, float]:
         with self.project.open_history() as database:
             return History(database).ran_in(report, process, with_skipped=with_skipped)
@@ -334,15 +300,3 @@ def _no_machine(project: Project) -> Machine:
     machine.given = None
     machine.assume(None, None)
     return machine
-
-
-def _company(failed: list[StoredResult], reproduction: Reproduction | None) -> Company | None:
-    if reproduction and reproduction.kind is Dependence.POLLUTED:
-        return Company(reproduction.tests)
-    for result in reversed(failed):
-        if result.report.is_trial and not result.report.has_company:
-            return None  # it has since failed without
-        if not result.report.is_trial:
-            is_first = result.position is None or result.process is None or result.position == result.process
-            return None if is_first else Company((), result.report.id, result.process or 0)
-    return None
