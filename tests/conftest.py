@@ -35,6 +35,14 @@ def pytest_collection_finish():
     gc.freeze()  # or every full collection walks through all that the tests have imported
 
 
+@pytest.fixture(autouse=True)
+def _spare_children_the_coverage(request, monkeypatch):
+    """It doubles the time of each process, so only the tests of what runs in other processes pay for it."""
+    is_of_children = request.path.parent.name in ("plugin", "pipeline", "runners", "bot", "web", "dashboard")
+    if not is_of_children or request.node.get_closest_marker("slow"):
+        monkeypatch.delenv("COVERAGE_PROCESS_CONFIG", raising=False)
+
+
 @pytest.fixture
 def box(tmp_path, monkeypatch, capsys, light):
     """An empty project, which is also the working directory."""
