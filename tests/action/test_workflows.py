@@ -137,7 +137,7 @@ def test_a_leg_that_left_no_report_is_not_green(box, tmp_path):
     box.git("init", "--quiet", "--bare", tmp_path / "remote.git")
     box.git("remote", "add", "origin", tmp_path / "remote.git")
     box.pytest(f"--reprieve-journal={tmp_path}/reports/test.2.123.jsonl")
-    variables = {"RUNNER_TEMP": str(tmp_path), "GITHUB_STEP_SUMMARY": str(tmp_path / "summary")}
+    variables = {"RUNNER_TEMP": str(tmp_path), "GITHUB_STEP_SUMMARY": str(tmp_path / "summary"), "ARGS": "", "PULL": ""}
     run = box.run(
         "bash",
         "-eo",
