@@ -88,12 +88,12 @@ def _examine(config: Config, project: Project, outlines: OutlineCache, collect: 
 
 def _known_legs(project: Project) -> list[Traits]:
     """This machine, and the history's living legs. Without a history, CI may have any Python and any version."""
+    if not project.has_history:
+        return []
+    from reprieve.history.legs import Legs, sightings_in
+
     try:
         here = Traits(set(), project.interpreter.versions, True)
-        if not project.has_history:
-            return []
-        from reprieve.history.legs import Legs, sightings_in
-
         with project.open_history() as database:
             seen = sightings_in(database, project.main, project.config.platforms)
     except ReprieveError:  # the list can be checked without them

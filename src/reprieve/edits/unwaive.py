@@ -11,7 +11,7 @@ from reprieve.edits.why import record_of
 from reprieve.errors import ReprieveError, place
 from reprieve.machine import SYSTEMS, Groups, is_gpu_name, members
 from reprieve.machine.ranges import opposites
-from reprieve.machine.scopes import AND, is_plain, terms_of, version_term
+from reprieve.machine.scopes import is_plain, platform_of, terms_of, version_term
 from reprieve.project import Project, nearest_line
 from reprieve.results.causes import way_of_failing
 from reprieve.runners.collection import Collection, tests_relying_on
@@ -250,8 +250,8 @@ def _silent_platforms(project: Project) -> set[str]:
 
     with project.open_history() as database:
         legs = Legs.stored_in(database, project.main, project.config.platforms)
-    living = {name.partition(AND)[0] for name in legs.traits if legs.is_living(name)}
-    return {name.partition(AND)[0] for name in legs.traits} - living
+    living = {platform_of(name) for name in legs.traits if legs.is_living(name)}
+    return {platform_of(name) for name in legs.traits} - living
 
 
 def note_unwaived(project: Project, lines: list[Entry]) -> None:

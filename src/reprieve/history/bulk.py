@@ -1,10 +1,17 @@
-"""Inserting many rows."""
+"""Many rows at a time."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from reprieve.history.database import Database
 
 _BATCH = 500
+
+
+def in_parts(keys: Iterable[Any]) -> Iterator[list[Any]]:
+    """A statement can take only so many values."""
+    values = list(keys)
+    return (values[start : start + 5000] for start in range(0, len(values), 5000))
 
 
 class Inserter:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from sqlalchemy import Connection, select, text
 
+from reprieve.history.bulk import in_parts
 from reprieve.history.schema import environments
 from reprieve.machine.scopes import Versions
 
@@ -22,8 +23,7 @@ def add_environment(connection: Connection, versions: Versions) -> int:
 
 def read_environments(connection: Connection, digests: Iterable[int | None]) -> dict[int | None, Versions]:
     found: dict[int | None, Versions] = {}
-    wanted = list(set(digests) - {None})
-    for start in range(0, len(wanted), 5000):
-        rows = connection.execute(select(environments).where(environments.c.digest.in_(wanted[start : start + 5000])))
+    for some in in_parts(set(digests) - {None}):
+        rows = connection.execute(select(environments).where(environments.c.digest.in_(some)))
         found |= {digest: json.loads(stored) for digest, stored in rows}
     return found

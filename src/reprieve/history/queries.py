@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, bindparam, func, or_, select, text, true
 
+from reprieve.history.bulk import in_parts
 from reprieve.history.database import Database
 from reprieve.history.environments import read_environments
 from reprieve.history.schema import COUNTS, SKIPPED, attempts, failures, reports, results, runs, tests, totals
@@ -213,7 +214,7 @@ class History:
             .subquery()
         )
         query = select(*aged.c["name", *_RESULT]).where(aged.c.age <= RECENT).order_by(aged.c.report)
-        for some in _in_parts(names):
+        for some in in_parts(names):
             rows = self._run(query, {"names": some}).all()
             yield from zip((row[0] for row in rows), self._results_in([row[1:] for row in rows]), strict=True)
 
@@ -233,9 +234,9 @@ class History:
         return {name: {key: found[name][code] for code, key in enumerate(COUNTS)} for name in sorted(found)}
 
     def _results_in(self, rows: Sequence[Sequence[Any]]) -> list[StoredResult]:
-        for some in _in_parts({row[0] for row in rows if row[0] not in self._reports}):
+        for some in in_parts({row[0] for row in rows if row[0] not in self._reports}):
             self._select_reports(reports.c.id.in_(some))
-        for some in _in_parts({row[5] for row in rows if row[5] not in self._failures} - {None}):
+        for some in in_parts({row[5] for row in rows if row[5] not in self._failures} - {None}):
             for digest, *fields in self._run(select(failures.c.digest, *_FAILURE).where(failures.c.digest.in_(some))):
                 self._failures[digest] = Failure(*fields)
         known, failure = self._reports, self._failures.get
@@ -250,12 +251,6 @@ class History:
         found = [StoredReport.of_row(row, self._versions) for row in rows]
         self._reports |= {report.id: report for report in found}
         return found
-
-
-def _in_parts(keys: set[Any]) -> Iterator[list[Any]]:
-    """A statement can take only so many values."""
-    values = list(keys)
-    return (values[start : start + 5000] for start in range(0, len(values), 5000))
 
 
 def at_or_below(test: str, is_sqlite: bool) -> ColumnElement[bool]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, insert, select
 
+from reprieve.history.bulk import in_parts
 from reprieve.history.database import Database
 from reprieve.history.schema import reproductions
 from reprieve.results.conditions import Launch
@@ -67,8 +68,7 @@ def all_reproductions(database: Database, condition: ColumnElement[bool] | None 
 
 
 def latest_reproductions(database: Database, tests: Collection[str]) -> dict[str, Reproduction]:
-    names = list(tests)
-    conditions = (reproductions.c.test.in_(names[start : start + 5000]) for start in range(0, len(names), 5000))
+    conditions = (reproductions.c.test.in_(some) for some in in_parts(tests))
     return {one.test: one for condition in conditions for one in all_reproductions(database, condition)}
 
 

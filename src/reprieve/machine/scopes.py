@@ -98,6 +98,10 @@ def terms_of(scope: str | None) -> list[str]:
     return scope.split(AND) if scope else []
 
 
+def platform_of(leg: str) -> str:
+    return leg.partition(AND)[0]
+
+
 def is_plain(scope: str | None) -> bool:
     """Whether it is one name, or no scope at all."""
     return not scope or (AND not in scope and version_term(scope) is None)

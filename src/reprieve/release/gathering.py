@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Set
 from reprieve.evidence.release import Route
 from reprieve.history.legs import RECENT_SECONDS
 from reprieve.history.schema import PASSED
-from reprieve.machine.scopes import AND, Traits
+from reprieve.machine.scopes import Traits, platform_of
 from reprieve.release.decision import ByPlatform, LineDecision, LineEvidence, PlatformEvidence, decide
 from reprieve.release.ledger import Ledger
 from reprieve.source.answers import Presence
@@ -60,8 +60,8 @@ def known_platforms(tests: Iterable[str], ledger: Ledger, here: Platforms) -> di
     every, found = _merged(*staged.values(), *ran.values(), here), dict[str, Platforms]()
     with_stages = {stage.platform for stage in ledger.project.suite.stages} if any(staged.values()) else set()
     for test, own in staged.items():
-        left_out = with_stages.difference(map(_platform_of, (*own, *ran[test]))) if own else ()
-        found[test] = {name: traits for name, traits in every.items() if _platform_of(name) not in left_out}
+        left_out = with_stages.difference(map(platform_of, (*own, *ran[test]))) if own else ()
+        found[test] = {name: traits for name, traits in every.items() if platform_of(name) not in left_out}
     return found
 
 
@@ -69,15 +69,11 @@ def _staged(test: str, ledger: Ledger) -> Platforms:
     """A platform that has a stage for the test, or else each of its living legs."""
     found = {}
     for platform, names in ledger.project.platforms_with(Entry(test)).items():
-        legs = [name for name in ledger.legs.traits if _platform_of(name) == platform and ledger.legs.is_living(name)]
+        legs = [name for name in ledger.legs.traits if platform_of(name) == platform and ledger.legs.is_living(name)]
         for name in legs or [platform]:
             known = ledger.legs.traits.get(name, Traits(set(), groups=ledger.project.config.platforms))
             found[name] = known._replace(names={*known.names, *names})
     return found
-
-
-def _platform_of(leg: str) -> str:
-    return leg.partition(AND)[0]
 
 
 def _merged(*each: Platforms) -> Platforms:

@@ -18,7 +18,7 @@ from reprieve.history.schema import PASSED, SKIPPED
 from reprieve.history.storing import Store
 from reprieve.ingest.origin import find_origin
 from reprieve.machine import Machine, with_groups
-from reprieve.machine.scopes import AND, Traits, is_plain, terms_of
+from reprieve.machine.scopes import AND, Traits, is_plain, platform_of, terms_of
 from reprieve.project import Project
 from reprieve.release.counting import EvidenceFilter
 from reprieve.release.setups import Setups
@@ -122,7 +122,7 @@ class Ledger:
             spellings = {one.report.platforms for one in results if one.report.time >= since}
             if spellings and self.legs.is_living(label):
                 names = with_groups(" ".join(spellings).split(), self.project.config.platforms)
-                found[label] = self.legs.traits[label]._replace(names={label, label.partition(AND)[0], *names})
+                found[label] = self.legs.traits[label]._replace(names={label, platform_of(label), *names})
         return found
 
     def last_ordinary_result(self, test: str, platform: str | None = None) -> StoredResult | None:
@@ -199,15 +199,15 @@ class Ledger:
 
     def _concerns(self, release: StoredRelease, leg: str) -> bool:
         """A leg's name grows when a sibling appears, and a release by hand has its line's scope."""
-        if release.platform in (leg, leg.partition(AND)[0], evidence.EVERYWHERE):
+        if release.platform in (leg, platform_of(leg), evidence.EVERYWHERE):
             return True
         first, *rest = terms_of(release.platform) or [""]
-        if first == leg.partition(AND)[0]:
+        if first == platform_of(leg):
             return leg in self.legs.traits and self.legs.traits[leg].has(AND.join(rest))
         return not is_plain(first) and leg in self.legs.traits and self.legs.traits[leg].has(release.platform)
 
     def _work_out(self, test: str, line: Entry | None, leg: str) -> Standing:
-        results, platform = self._results_under(test, line, leg), leg.partition(AND)[0]
+        results, platform = self._results_under(test, line, leg), platform_of(leg)
         events = [one for one in self._releases[test] if self._concerns(one, leg)]
         releases = [one for one in events if one.route != Route.PAROLE]
         start, runs = self._filter.start_of_life(line, releases), self._filter.runs(test, line, results, releases)
