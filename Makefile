@@ -5,13 +5,15 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PYTEST := -m pytest -n auto --maxprocesses 8 --dist loadgroup $(ARGS)
+# Without cached bytecode, each of the tests' workers would compile all the tests again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: test test-light test-oldest lint docs demo bench clean
 
 # Coverage is not left to pytest-cov, which starts only after pytest has imported the plugin.
 test: $(VENV)/.development
 	$(BIN)/python -m compileall -q src tests/quick_start
-	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -qq -n1 -p reprieve --noconftest tests/quick_start/load_plugin.py
+	$(BIN)/python -m pytest -qq -n1 -p reprieve --noconftest tests/quick_start/load_plugin.py
 ifdef COVERAGE
 	rm -rf build/coverage
 	$(BIN)/coverage run $(PYTEST)

@@ -9,6 +9,12 @@ inputs:
   args:
     description: More arguments, as for a shell. They go to pytest, `reprieve triage` or `reprieve sweep`.
     default: ""
+  verify:
+    description: With `true`, the job `test` also tries the tests that a pull request adds or edits, to catch new flakes.
+    default: "false"
+  verify-args:
+    description: More arguments for that `reprieve verify --base`, as for a shell.
+    default: ""
   python:
     description: The interpreter that runs the tests.
     default: python
@@ -39,12 +45,12 @@ runs:
           install "$GITHUB_ACTION_PATH/packaging/pytest-reprieve"
 
     - id: command
-      if: inputs.job != 'test'
+      if: inputs.job != 'test' || (inputs.verify == 'true' && github.base_ref)
       name: Install the command
       shell: bash
       env: {OWN: "${{ steps.own.outputs.python-path }}", JOB: "${{ inputs.job }}"}
       run: |
-        case $JOB in report | sweep | propose) ;; *)
+        case $JOB in test | report | sweep | propose) ;; *)
           echo "::error::job must be test, report, sweep or propose"
           exit 2
         esac
@@ -86,6 +92,40 @@ runs:
         overwrite: true
         retention-days: 7
 
+    - id: verify
+      if: ${{ !cancelled() && steps.tests.outputs.name && steps.command.outputs.path }}
+      name: Try the new and edited tests
+      shell: bash
+      env:
+        REPRIEVE: ${{ steps.command.outputs.path }}
+        TESTS: ${{ inputs.python }}
+        ARGS: ${{ inputs.verify-args }}
+        NAME: ${{ steps.tests.outputs.name }}
+      run: |
+        # Left empty, the file tells the report that this leg gave no answer.
+        mkdir -p "$RUNNER_TEMP/reports"
+        found=$RUNNER_TEMP/reports/$NAME.json status=0
+        : >"$found"
+        echo "path=$found" >>"$GITHUB_OUTPUT"
+        base=origin/$GITHUB_BASE_REF depth=
+        if ! git merge-base "$base" HEAD &>/dev/null; then
+          [ "$(git rev-parse --is-shallow-repository)" = false ] || depth=--unshallow
+          git fetch --quiet --no-tags $depth origin \
+            "+refs/heads/$GITHUB_BASE_REF:refs/remotes/$base" "$(git rev-parse HEAD)"
+        fi
+        eval "set -- $ARGS"
+        "$REPRIEVE" verify --base "$base" --python "$TESTS" --json "$@" | tee "$found" || status=$?
+        # Exit code 3 is for a test that is slow, skipped or waived, which must not block the change.
+        exit $((status == 3 ? 0 : status))
+
+    - if: ${{ !cancelled() && steps.verify.outputs.path }}
+      uses: actions/upload-artifact@v4
+      with:
+        name: reprieve-verify-${{ steps.tests.outputs.name }}
+        path: ${{ steps.verify.outputs.path }}
+        overwrite: true
+        retention-days: 7
+
     - if: inputs.job == 'report'
       uses: actions/download-artifact@v4
       with: {pattern: "reprieve-*", merge-multiple: true, path: "${{ runner.temp }}/reports"}
@@ -104,13 +144,16 @@ runs:
         for file in "${reports[@]}"; do
           [[ ${file##*/} =~ ^([^.]+)\.([1-9][0-9]{0,2})\. ]] || continue
           job=${BASH_REMATCH[1]} legs=${BASH_REMATCH[2]}
-          found=("$RUNNER_TEMP/reports/$job.$legs".*)
+          found=("$RUNNER_TEMP/reports/$job.$legs".*.jsonl)
           if [ "$file" = "${found[0]}" ] && ((${#found[@]} < legs)); then
             reports+=("$((legs - ${#found[@]})) of the $legs reports of the job $job")
           fi
         done
         eval "set -- $ARGS"
         [ -z "$PULL" ] || set -- --base "origin/$GITHUB_BASE_REF" --comment "$PULL" "$@"
+        for file in "$RUNNER_TEMP"/reports/*.json; do
+          if [ -n "$PULL" ] && [ -f "$file" ]; then set -- "$@" --verified "$file"; fi
+        done
         trouble=0
         "$REPRIEVE" ingest "${reports[@]}" || trouble=$?
         "$REPRIEVE" sync || trouble=$?
@@ -135,7 +178,7 @@ runs:
         "$REPRIEVE" sweep --format markdown "$@" | tee -a "$GITHUB_STEP_SUMMARY"
 
     # Even after a failure or a cancellation: a trial that failed must not be forgotten.
-    - if: ${{ always() && steps.command.outputs.path && inputs.job != 'report' }}
+    - if: ${{ always() && steps.command.outputs.path && (inputs.job == 'sweep' || inputs.job == 'propose') }}
       name: Share the evidence
       shell: bash
       env: {REPRIEVE: "${{ steps.command.outputs.path }}"}

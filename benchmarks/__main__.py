@@ -9,6 +9,7 @@ NAMES = [
     "collection",
     "startup",
     "verify",
+    "new_flakes",
     "check",
     "accuracy",
     "ingest",
@@ -21,10 +22,12 @@ NAMES = [
     "order",
     "reproduce",
     "sweep",
+    "audit",
     "bisect",
     "perf",
     "plan",
     "run",
+    "workers",
 ]
 
 

@@ -7,7 +7,9 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import partial
+from operator import truediv
 from pathlib import Path
+from statistics import median
 from urllib.parse import quote
 
 import httpx
@@ -36,10 +38,11 @@ PAGES = {
 
 def measure(folder: Path) -> Iterator[Figure]:
     homes = {runs: _project(folder / str(runs), runs) for runs in (100, 1000)}
+    starts, firsts = zip(*(_start_and_first_page(homes[1000]) for _ in range(9)), strict=True)
+    ratio, detail = median(map(truediv, firsts, starts)), f"{median(firsts):.3g} s against {median(starts):.3g} s"
+    yield Figure("the first overview, 10 million results", ratio, "times the server's start", detail, at_most=2)
+    yield _report_by_waivers(folder / "few")
     with _server(homes[100]) as small, _server(homes[1000]) as large:
-        first = [_seconds(client, "", "Overview") for client in (large, small)]
-        detail = f"{first[0]:.3g} s against {first[1]:.3g} s"
-        yield Figure("the first page after a start", first[0] / first[1], "times the time on 1 million", detail)
         for name, (path, words) in PAGES.items():
             sides = (
                 partial(_seconds, client, path.format(runs=runs), words)
@@ -49,6 +52,32 @@ def measure(folder: Path) -> Iterator[Figure]:
             yield Figure(
                 f"{name}, 10 million results", result.ratio, "times the time on 1 million", str(result), at_most=2
             )
+
+
+def _start_and_first_page(home: Path) -> tuple[float, float]:
+    began = time.perf_counter()
+    with _server(home) as client:
+        client.get("healthz")
+        return time.perf_counter() - began, _seconds(client, "", "Overview")
+
+
+def _report_by_waivers(folder: Path) -> Figure:
+    """On a history of 20 runs."""
+    _project(folder, 20)
+
+    def report(waivers: int) -> float:
+        _waive(folder, waivers)
+        return cost([*REPRIEVE, "report", "-o", "../report.html"], folder).seconds
+
+    result = compare(5, partial(report, 600), partial(report, 6))
+    return Figure("report on 600 waivers", result.ratio, "times the CPU on 6", str(result), at_most=3)
+
+
+def _waive(folder: Path, count: int) -> None:
+    with closing(sqlite3.connect(folder / ".reprieve/history.db")) as database:
+        # In this order every 50th is the first of its class, and half of those fail.
+        names = sorted(name for (name,) in database.execute("SELECT name FROM tests") if name != METRIC_TEST)
+    (folder / "waives.txt").write_text("".join(f"{test} SKIP (BUG-1)\n" for test in names[:: TESTS // count][:count]))
 
 
 def _seconds(client: httpx.Client, path: str, words: str) -> float:
@@ -73,7 +102,7 @@ def _server(folder: Path) -> Iterator[httpx.Client]:
 def _project(folder: Path, runs: int) -> Path:
     """One real pipeline, and one report with 100 failures and a metric, copied within the database."""
     folder.mkdir()
-    (folder / "test_speed.py").write_text("def test_speed(): pass")
+    (folder / "test_speed.py").write_text("def test_speed(record_metric): record_metric('speed', 9)")
     (folder / "stages.yml").write_text("stages: {H100-1: {gpus: 0, tests: [test_speed.py]}}")
     write_source(folder)
     write_report(folder / "r.xml", TESTS, failing_every=100)
@@ -81,9 +110,7 @@ def _project(folder: Path, runs: int) -> Path:
     text = (folder / "r.xml").read_text().replace("</testsuite>", f"{metric}</properties></testcase></testsuite>")
     (folder / "r.xml").write_text(text)
     cost([*REPRIEVE, "ingest", "r.xml", "--branch=main", "--commit=c1", "--platform=H100"], folder)
-    with closing(sqlite3.connect(folder / ".reprieve/history.db")) as database:
-        names = [name for (name,) in database.execute("SELECT name FROM tests ORDER BY id")]
-    (folder / "waives.txt").write_text("".join(f"{test} SKIP (BUG-1)\n" for test in names[:: TESTS // WAIVERS]))
+    _waive(folder, WAIVERS)
     copy_run(folder, runs, ("reports", "runs", "results", "attempts", "measurements"))
     cost([*REPRIEVE, "run"], folder)
     copy_run(folder, runs, ("pipelines", "stage_runs"))

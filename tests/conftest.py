@@ -11,6 +11,7 @@ from tests.github import fake_github
 from tests.light import ENDS, light_environment
 from tests.postgres import postgres_server
 from tests.sandbox import QUICK_START, Sandbox
+from tests.slurm import slurm_cluster
 
 # Or each test that changes its folder, and Schemathesis, would spend seconds on working out Unicode's tables again.
 os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(Path(__file__).parents[1] / ".hypothesis"))
@@ -19,28 +20,43 @@ settings.register_profile(
 )
 settings.register_profile("thorough", settings.get_profile("seeded"), derandomize=False, max_examples=20_000)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+gc.set_threshold(50_000, 20, 20)  # the commands that run in this process make many objects, and few cycles
+
+# Coverage doubles a process's time. So it follows only these modules, when the tests in these places start them.
+MEASURED_CHILDREN = {
+    "tests/plugin/": "pytest",
+    "tests/pipeline/test_run.py": "pytest reprieve.runners.stage.worker",
+    "tests/pipeline/test_false_greens.py": "reprieve.runners.stage.worker",
+    "tests/web/": "reprieve",
+}
 
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="Also run the slow tests, as CI does.")
+    parser.addoption("--no-services", action="store_true", help="Skip what needs a service, such as Gitea or Slurm.")
     parser.addoption("--light", choices=ENDS, help="Have `box` run pytest with the light wheel, on these versions.")
 
 
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("slow") and not (item.config.option.slow or os.environ.get("CI")):
-        pytest.skip("it starts many processes; pass --slow")
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """More than there are cores, since many tests wait for a server or a time limit."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return cores + 1
 
 
 def pytest_collection_finish():
     gc.freeze()  # or every full collection walks through all that the tests have imported
+    if config := os.environ.pop("COVERAGE_PROCESS_CONFIG", None):
+        os.environ["COVERAGE_OF_CHILDREN"] = config  # for quick_start/sitecustomize.py
 
 
-@pytest.fixture(autouse=True)
-def _spare_children_the_coverage(request, monkeypatch):
-    """It doubles the time of each process, so only the tests of what runs in other processes pay for it."""
-    is_of_children = request.path.parent.name in ("plugin", "pipeline", "runners", "bot", "web", "dashboard")
-    if not is_of_children or request.node.get_closest_marker("slow"):
-        monkeypatch.delenv("COVERAGE_PROCESS_CONFIG", raising=False)
+def pytest_runtest_setup(item):
+    is_slow = item.get_closest_marker("slow")
+    if is_slow and not (item.config.option.slow or os.environ.get("CI")):
+        pytest.skip("it starts many processes; pass --slow")
+    if "COVERAGE_OF_CHILDREN" in os.environ:
+        chosen = [modules for place, modules in MEASURED_CHILDREN.items() if item.nodeid.startswith(place)]
+        os.environ["COVERAGE_OF_MODULES"] = "" if is_slow else " ".join(chosen)
 
 
 @pytest.fixture
@@ -100,15 +116,38 @@ def corpus():
 
 
 @pytest.fixture(scope="session")
-def postgres():
+def services(request):
+    """Each fixture that starts one asks for this."""
+    if request.config.option.no_services:
+        pytest.skip("it needs a service, and --no-services was given")
+
+
+@pytest.fixture(scope="session")
+def postgres(services):
     with postgres_server() as url:
         yield url
 
 
 @pytest.fixture(scope="session")
-def gitea():
+def gitea(services):
     with gitea_server() as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def started_cluster(services):
+    with slurm_cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def cluster(box, started_cluster, monkeypatch):
+    """Slurm, for the commands in `box`. They must leave no job behind."""
+    monkeypatch.setenv("SLURM_CONF", started_cluster.settings)
+    yield started_cluster
+    left = started_cluster.ask("squeue", "-h", "-o", "%i")
+    started_cluster.ask("scancel", *left)
+    assert left == []
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@
 from itertools import count
 from xml.sax.saxutils import quoteattr
 
+from reprieve.config.database import location
 from reprieve.history.database import open_database
-from reprieve.history.location import location
 from reprieve.history.storing import Origin
 from reprieve.ingest import DirectIntake
 from reprieve.project import Project

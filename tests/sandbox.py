@@ -64,8 +64,7 @@ class Sandbox:
         return Run(ending.value.code or 0, *self._capsys.readouterr())
 
     def reprieve_on_a_full_disk(self, *args):
-        script = 'unset COVERAGE_PROCESS_CONFIG; ulimit -f 0 && exec "$@"'  # coverage.py could not save its data either
-        return self.run("sh", "-c", script, "sh", sys.executable, "-m", "reprieve", *args)
+        return self.run("sh", "-c", 'ulimit -f 0 && exec "$@"', "sh", sys.executable, "-m", "reprieve", *args)
 
     def pytest(self, *args, plugins=(), **variables):
         report = self.folder.parent / "report.xml"

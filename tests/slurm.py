@@ -37,6 +37,7 @@ JobCompType=jobcomp/filetxt
 JobCompLoc={folder}/jobs.log
 PartitionName=ci Nodes=ALL Default=YES PriorityTier=1
 PartitionName=urgent Nodes=ALL PriorityTier=10
+PartitionName=short Nodes=ALL MaxTime=4:00:00
 """
 
 

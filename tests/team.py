@@ -1,5 +1,6 @@
 """A repository on a real Gitea, with its people and its bot."""
 
+import json
 import shutil
 from datetime import UTC, datetime
 from pathlib import Path
@@ -78,6 +79,13 @@ class Team:
             events = ["push", "pull_request", "issue_comment"]
             self.gitea.call("POST", f"{self.path}/hooks", type="gitea", active=True, events=events, config=config)
         return server
+
+    def configure(self, settings, stages=None):
+        """Before the server starts."""
+        self.box.write("reprieve.toml", f"{(self.box.folder / 'reprieve.toml').read_text()}\n{settings}".encode())
+        if stages:
+            self.box.write("stages.yml", json.dumps({"stages": stages}))
+        return self.push("main")
 
     def push(self, branch, message="Change", **variables):
         self.box.git("checkout", "-qB", branch)

@@ -10,6 +10,7 @@ from tests.server import Server
 from tests.trials import TWO_RUNS, store_trials
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [("verify", "test_a.py"), ("sweep",)], ids=["verify", "sweep"])
 def test_a_line_that_is_proven_on_all_its_platforms_goes(box, command):
     box.write("reprieve.toml", TWO_RUNS)
@@ -27,6 +28,7 @@ def test_a_line_that_is_proven_on_all_its_platforms_goes(box, command):
     assert box.lines() == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [("verify", "--bug=B-1"), ("sweep",)], ids=["verify", "sweep"])
 def test_a_literal_line_with_flags_goes(box, command):
     box.write("reprieve.toml", f"{TWO_RUNS}matching = 'trtllm'")
@@ -37,6 +39,7 @@ def test_a_literal_line_with_flags_goes(box, command):
     assert [row["state"] for row in overview(box)["ready"]] == ["ready"]
 
 
+@pytest.mark.slow
 def test_a_platform_that_ran_one_test_of_a_line_keeps_it_for_the_others(box):
     box.write("reprieve.toml", TWO_RUNS)
     box.write("test_a.py", "def test_1(): pass\ndef test_2(): pass")
@@ -48,6 +51,7 @@ def test_a_platform_that_ran_one_test_of_a_line_keeps_it_for_the_others(box):
     assert not overview(box)["ready"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [("verify", "test_a.py::test_2"), ("sweep",)], ids=["verify", "sweep"])
 def test_a_test_needs_no_proof_on_a_platform_whose_stages_never_run_it(box, command):
     suite(box, {"P-1": {"tests": "1"}, "Q-1": {"tests": "2"}}, TWO_RUNS, **{"1": "pass", "2": "pass"})
@@ -60,6 +64,7 @@ def test_a_test_needs_no_proof_on_a_platform_whose_stages_never_run_it(box, comm
     assert box.lines() == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_committed", [False, True], ids=["an uncommitted edit", "a commit"])
 def test_a_failure_is_mains_only_if_its_code_is_committed(box, is_committed):
     box.write("t/test_a.py", "def test_a(): pass")
@@ -83,6 +88,7 @@ def test_a_failure_is_mains_only_if_its_code_is_committed(box, is_committed):
         assert bool(server.get("api/v1/overview").json()["red"]) is is_committed
 
 
+@pytest.mark.slow
 def test_a_missed_gate_is_one_failed_test_until_a_waiver_forgives_it(box):
     box.write("t/test_a.py", "def test_speed(): pass")
     store(box, *[100] * 5)

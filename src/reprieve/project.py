@@ -2,26 +2,29 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reprieve import git
 from reprieve.config import Config, find_config
+from reprieve.config.database import has_history, location
 from reprieve.errors import ReprieveError, place
 from reprieve.evidence.release import ReleaseRule
+from reprieve.git.branches import nearest_branch, tip_of
 from reprieve.git.changes import RecentChanges
 from reprieve.git.code import CodeFingerprints
-from reprieve.history.location import has_history, location
 from reprieve.history.main_branch import MainBranch
 from reprieve.machine import Machine
-from reprieve.results.conditions import ADDOPTS, Launch
+from reprieve.machine.ci import branch_in_ci, commit_in_ci, target_in_ci
+from reprieve.results.conditions import ADDOPTS, ENCLOSING, Launch
 from reprieve.results.kinds import Kinds
-from reprieve.suite.roots import Roots, selection_of
+from reprieve.suite.roots import Roots
 from reprieve.suite.stages import Stage, is_functional_only
-from reprieve.text import did_you_mean, digest, excerpt, nearest
+from reprieve.suite.starts import Starts
+from reprieve.text import digest, nearest
 from reprieve.waivers.bugs import Bugs
 from reprieve.waivers.dialects import dialect_of
 from reprieve.waivers.document import Document, load_waivers
@@ -32,10 +35,10 @@ from reprieve.waivers.matching import Matcher
 if TYPE_CHECKING:  # these are slow to import, and `check` runs on every commit
     from reprieve.history.database import Database
     from reprieve.history.queries import StoredReport
-    from reprieve.runners.interpreter import Interpreter
+    from reprieve.runners.interpreter import Interpreter, Interpreters
     from reprieve.source.index import SourceIndex
     from reprieve.suite.stages.loading import Suite
-    from reprieve.suite.stages.lookup import StageLookup
+    from reprieve.suite.stages.lookup import OverlapIndex, StageLookup
 
 
 class Project:
@@ -59,7 +62,34 @@ class Project:
 
     @cached_property
     def main(self) -> MainBranch:
-        return MainBranch(self.config.mains)
+        """The one that this checkout's work is for."""
+        config, lines = self.config, self.config.lines_of_work
+        if len(lines) == 1:
+            return MainBranch(lines[0])
+        # A scheduled job is told of the default branch, whichever it goes on to check out.
+        announced = branch_in_ci(config.mains) if (self.code.head or "").startswith(commit_in_ci() or "") else None
+        name = nearest_branch(config.folder, config.mains, (config.branch, target_in_ci()), announced)
+        return MainBranch(next(line for line in lines if name in line))
+
+    def on_branch(self, revision: str | None) -> "Project":
+        """The same files, with the results of the main branch that `revision` names, if it names one."""
+        name = self.config.plain_branch(revision or "")
+        if name not in self.config.mains or name in self.main.names:
+            return self
+        return Project(self.config._replace(branch=name), self.here)
+
+    def is_of_another_branch(self, commit: str | None) -> bool:
+        """Whether that commit is known to be another main branch's, and not in this checkout's past."""
+        return bool(self._other_tips) and self.code.includes(commit) is False and self._is_in_another(commit or "")
+
+    @cached_property
+    def _other_tips(self) -> list[str]:
+        others = (name for name in self.config.mains if name not in self.main.names)
+        return list(filter(None, (tip_of(self.config.folder, name) for name in others)))
+
+    @cached_property
+    def _is_in_another(self) -> Callable[[str], bool]:
+        return cache(lambda commit: any(git.is_within(self.config.folder, commit, tip) for tip in self._other_tips))
 
     @property
     def baselines(self) -> Path:
@@ -77,10 +107,19 @@ class Project:
         return open_database(location(self.config))
 
     @cached_property
-    def interpreter(self) -> "Interpreter":
-        from reprieve.runners.interpreter import Interpreter
+    def interpreters(self) -> "Interpreters":
+        from reprieve.runners.interpreter import Interpreters
 
-        return Interpreter(self.config)
+        return Interpreters(self.config)
+
+    @cached_property
+    def interpreter(self) -> "Interpreter":
+        """The one that this command's results are filed under. Where tests have several, a `TrialSite` chooses."""
+        return self.interpreters.usual
+
+    @cached_property
+    def starts(self) -> Starts:
+        return Starts(self.config)
 
     def machine(self, platform: str | None = None) -> Machine:
         """This one, as the tests will see it."""
@@ -109,11 +148,15 @@ class Project:
         env = {ADDOPTS: os.environ[ADDOPTS]} if os.environ.get(ADDOPTS) else {}
         stage = stage or Stage("")
         arguments = (*self.config.pytest_args, *stage.pytest_args, *options)
+        enclosing = (stage.image, stage.install and digest(stage.install), stage.ranks > 1 and str(stage.ranks))
+        env |= {name: value for name, value in zip(ENCLOSING, enclosing, strict=True) if value}
         return Launch(arguments, tuple(sorted((env | dict(stage.env)).items())), stage.launcher)
 
-    def command_for(self, tests: Sequence[str], launch: Launch, seed: int | None) -> str:
-        """With which a person in the working directory runs these tests as they ran then."""
-        return launch.shell_line(("pytest",), seed, selection_of(tests, self.roots, Path.cwd()))
+    def command_for(self, test: str, tests: Sequence[str], launch: Launch, seed: int | None) -> str:
+        """With which a person in the working directory runs `test` among `tests`, as they ran then."""
+        from reprieve.runners.pasting import command_for
+
+        return command_for(self.config, self.here, test, tests, launch, seed)
 
     def launch_then(self, then: "StoredReport") -> Launch:
         """As near as can be told. A report from elsewhere knows at most its stage and some flags."""
@@ -165,6 +208,24 @@ class Project:
             found.setdefault(stage.platform or "", set()).update(stage.names(self.config.platforms), [stage.name])
         return found
 
+    def unplaced_lists_with(self, tests: Collection[str]) -> list[Path]:
+        """The text lists that have one of these tests, and that no stage runs, so that their platforms are unknown."""
+        return [path for path, index in self._unplaced_lists if any(any(index.of(Entry(test))) for test in tests)]
+
+    @cached_property
+    def _unplaced_lists(self) -> "list[tuple[Path, OverlapIndex]]":
+        if not self.config.test_lists or not self.config.stage_files():
+            return []
+        from reprieve.suite.lists import load_lists, text_list_paths
+        from reprieve.suite.stages.lookup import OverlapIndex
+
+        run = {
+            name for stage in self.suite.stages if stage.list for name in (stage.list, self.config.folder / stage.list)
+        }
+        paths = {path for path in text_list_paths(self.config, []) if run.isdisjoint((path, path.stem))}
+        groups = load_lists(self.config).groups if paths else []
+        return [(path, OverlapIndex(entries, self.dialect)) for path, entries in groups if path in paths]
+
     @cached_property
     def bugs(self) -> Bugs:
         return Bugs(self.config.bug_patterns, git.own_repository(self.config.folder))
@@ -188,13 +249,16 @@ class Project:
             return Entry(entry.test, platform=platform, selection=entry.selection)
         return Entry(self.roots.id_from(self.here, entry.test if entry else test), platform=platform)
 
-    def under_bug(self, reference: str, document: Document) -> list[Entry]:
-        found = self.bugs.under(reference, document.waivers)
-        if not found:
-            known = {bug for entry in document.waivers for bug in self.bugs.of(entry)}
-            hint = did_you_mean(next(iter(self.bugs.in_text(reference)), reference), sorted(known))
-            raise ReprieveError(f"no waiver is filed under {excerpt(reference)}{hint}", document.path)
-        return found
+    def bug_as_listed(self, reference: str) -> str:
+        return self.bugs.spelt_like(reference, load_waivers(self.config, missing_ok=True).waivers)
+
+    def lacks_file_of(self, test: str) -> bool:
+        """Reports can be read where there is only the list, and there nothing is known to be missing."""
+        return self.roots.locate(test) is None and self._has_test_files
+
+    @cached_property
+    def _has_test_files(self) -> bool:
+        return bool(git.ask_git(self.config.folder, "ls-files", "--", ":(glob)**/test_*.py", ":(glob)**/*_test.py"))
 
     def _is_one_id(self, text: str) -> bool:
         """Spaces in the parameters, or in the path of a real file, do not make several arguments."""

@@ -2,8 +2,9 @@
 
 import hashlib
 from bisect import bisect
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timezone
+from typing import Any
 
 _NEIGHBOURS = 100
 
@@ -62,6 +63,8 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
 def time_taken(seconds: float) -> str:
     if seconds >= 100:
         return f"{round(seconds / 60):,} min"
+    if 0 < seconds < 0.001:
+        return "under 0.001 s"
     return f"{seconds:.2g} s" if seconds < 10 else f"{seconds:.0f} s"
 
 
@@ -77,6 +80,13 @@ def read_time(text: str | None) -> float | None:
         return found.replace(tzinfo=found.tzinfo or timezone.utc).timestamp()
     except (ValueError, OverflowError):
         return None
+
+
+def lasting_repr(record: Any, later: Collection[str]) -> str:
+    """Of a named tuple whose repr is in stored digests. The `later` fields show only where they are set."""
+    fields = record._asdict().items()
+    shown = (f"{name}={one!r}" for name, one in fields if name not in later or one != record._field_defaults[name])
+    return f"{type(record).__name__}({', '.join(shown)})"
 
 
 def digest(*parts: object) -> str:

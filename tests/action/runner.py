@@ -17,7 +17,9 @@ OLD, NEW = "3.10", "{}.{}".format(*sys.version_info)
 _STAND_INS = {
     "actions/checkout@v4": (
         ["fetch-depth"],
-        """git clone --quiet "$STATE/remote.git" . && git fetch --quiet origin "$GITHUB_REF"
+        """if [ "$fetch_depth" = 0 ]; then git clone --quiet "$STATE/remote.git" .
+        else git init --quiet && git remote add origin "file://$STATE/remote.git" && depth=--depth=1; fi
+        git fetch --quiet $depth origin "$GITHUB_REF"
         git checkout --quiet FETCH_HEAD && if [ -z "$GITHUB_HEAD_REF" ]; then git checkout --quiet -B main; fi""",
     ),
     "actions/setup-python@v5": (

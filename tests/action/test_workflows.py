@@ -77,7 +77,8 @@ def test_the_whole_loop_on_two_pythons(state, box, github):
     box.git("remote", "add", "origin", remote)
     assert box.reprieve("init", f"--action={ACTION}").code == 0
     for path in box.folder.glob(".github/workflows/*"):
-        path.write_text(re.sub(r'\["3\.10".*?\]', json.dumps([OLD, NEW]), path.read_text()))
+        text = re.sub(r'\["3\.10".*?\]', json.dumps([OLD, NEW]), path.read_text())
+        path.write_text(text.replace("{job: test}", "{job: test, verify: true, verify-args: --seed 1}"))
     actions = runner.Runner(box, state, github)
 
     def push(branch="main"):
@@ -115,6 +116,7 @@ def test_the_whole_loop_on_two_pythons(state, box, github):
     assert [one for one in edit if re.match("[-+][^-+]", one)] == [f"-{line}"]
 
     box.write("test_a.py", TESTS.format(old=True, other=f"not {ON_NEW}"))
+    box.write("test_b.py", "import os\ndef test_new(): assert 'PYTHONHASHSEED' not in os.environ, '@all'")
     push("topic")
     head = box.git("rev-parse", "HEAD")
     box.git("push", "--quiet", "origin", "HEAD:refs/pull/2/merge")
@@ -128,6 +130,10 @@ def test_the_whole_loop_on_two_pythons(state, box, github):
     assert "this change breaks 1 test" in comment["body"]
     assert f"`test_a.py::test_other` on `linux&py{NEW}`" in comment["body"]
     assert "SKIP" not in comment["body"]
+    # The ordinary runs do not show it, and the shallow checkout lacks the fork point.
+    assert "0 healthy, 2 failing, 0 inconclusive." in comment["body"], change.out + change.err
+    assert re.search(rf"Failing:\*\* `test_b.py::test_new` on .*{OLD}.*Diagnosis: `broken`", comment["body"])
+    assert "`AssertionError: @all`" in comment["body"]
 
 
 def test_a_leg_that_left_no_report_is_not_green(box, tmp_path):
@@ -137,6 +143,7 @@ def test_a_leg_that_left_no_report_is_not_green(box, tmp_path):
     box.git("init", "--quiet", "--bare", tmp_path / "remote.git")
     box.git("remote", "add", "origin", tmp_path / "remote.git")
     box.pytest(f"--reprieve-journal={tmp_path}/reports/test.2.123.jsonl")
+    box.write(tmp_path / "reports/test.2.123.json", "")  # of `verify`, and no other leg's report
     variables = {"RUNNER_TEMP": str(tmp_path), "GITHUB_STEP_SUMMARY": str(tmp_path / "summary"), "ARGS": "", "PULL": ""}
     run = box.run(
         "bash",
@@ -149,6 +156,15 @@ def test_a_leg_that_left_no_report_is_not_green(box, tmp_path):
     )
     assert run.code != 0
     assert "**Incomplete:** `1 of the 2 reports of the job test`" in (tmp_path / "summary").read_text()
+
+
+@pytest.mark.parametrize(("status", "expected"), [(0, 0), (1, 1), (2, 2), (3, 0)])
+def test_only_an_inconclusive_verification_is_let_through(box, tmp_path, status, expected):
+    box.git("update-ref", "refs/remotes/origin/main", box.commit())
+    (command := box.write("../reprieve", f"#!/bin/sh\nexit {status}")).chmod(0o755)
+    variables = {"RUNNER_TEMP": str(tmp_path), "GITHUB_OUTPUT": os.devnull, "GITHUB_BASE_REF": "main", "ARGS": ""}
+    script = SCRIPTS["Try the new and edited tests"]
+    assert box.run("bash", "-eo", "pipefail", "-c", script, REPRIEVE=str(command), **variables).code == expected
 
 
 def test_a_crash_after_pytests_last_word_is_not_green(box, tmp_path):

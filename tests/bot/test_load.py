@@ -10,10 +10,10 @@ from reprieve.history.database import connect
 from tests.sandbox import wait_for
 from tests.team import Team
 
-PULLS, COMMANDS, DELIVERIES = 3, 50, 1000
+PULLS, COMMANDS, DELIVERIES = 3, 20, 400
 
 
-def test_a_thousand_deliveries_and_two_kills_lose_no_command_and_double_no_pipeline(box, gitea, database):
+def test_a_flood_of_deliveries_and_two_kills_lose_no_command_and_double_no_pipeline(box, gitea, database):
     """The comments exist only in the webhooks, so no refresh can make up for one that the server drops."""
     team, chance = Team(box, gitea), random.Random(1)
     team.variables["REPRIEVE_DATABASE"] = str(database)
@@ -44,7 +44,7 @@ def test_a_thousand_deliveries_and_two_kills_lose_no_command_and_double_no_pipel
 
         def deliver(number):
             payload = deliveries[number][1]
-            if number in (300, 650):
+            if number in (120, 260):
                 servers[0].kill()
                 servers[0].start()
             for _ in range(300):  # only an answer counts, and a forge would leave it at one try

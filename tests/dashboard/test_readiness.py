@@ -26,6 +26,7 @@ def progress(box):
     return [(one["state"], one["proven_tests"], one["tests"]) for one in found["ready"] + found["partly_ready"]]
 
 
+@pytest.mark.slow
 def test_a_waiver_is_ready_when_a_sweep_would_release_it(box):
     box.write("test_a.py", "def test_a(): pass")
     box.waive("test_a.py SKIP (B-1)")
@@ -54,6 +55,7 @@ def test_tests_that_only_the_source_has_count_and_deleted_ones_do_not(box):
     assert progress(box) == []
 
 
+@pytest.mark.slow
 def test_a_line_with_keywords_goes_by_the_tests_that_it_selects(box):
     box.write("test_a.py", SOURCE)
     box.waive('test_a.py -k "slow" SKIP (B-1)', "test_a.py::test_gone SKIP (B-2)")
@@ -63,3 +65,14 @@ def test_a_line_with_keywords_goes_by_the_tests_that_it_selects(box):
         assert [one["state"] for one in server.get("api/v1/waivers").json()["items"]] == ["ready", "dead"]
         tests = ("test_a.py::TestKv::test_slow", "test_a.py::test_p[2]")
         assert [len(server.get("api/v1/test", id=test).json()["waivers"]) for test in tests] == [1, 0]
+
+
+def test_a_partly_ready_line_needs_the_runs_of_its_untried_tests_and_ends_when_one_fails(box):
+    box.write("test_a.py", "def test_a(): pass\ndef test_b(): pass")
+    box.waive("test_a.py SKIP (B-1)")
+    box.commit()
+    store_trials("..", "test_a.py::test_a", "H100")
+    (row,) = overview(box)["partly_ready"]
+    assert row["evidence"] == [{"platform": "H100", "clean_runs": 0, "runs_needed": 2, "error": None}]
+    store_trials("F", "test_a.py::test_b", "H100")
+    assert progress(box) == []

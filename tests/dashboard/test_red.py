@@ -1,12 +1,18 @@
 import os
+import random
 import signal
+from datetime import date, timedelta
+
+import pytest
 
 from tests.overview import overview
 from tests.pipelines import run, suite
 from tests.reports import case, report
 from tests.sandbox import wait_for
 from tests.server import Server
+from tests.trials import TWO_RUNS, runs_needed, store_trials
 
+X = "t/test_a.py::test_x"
 FAILS, PASSES, OTHER = report(case("test_x", "KeyError: 1")), report(case("test_x")), report(case("test_y"))
 
 
@@ -47,6 +53,7 @@ def test_a_stage_whose_only_report_is_cut_off_is_incomplete_until_it_is_run_agai
     assert ingest(box, "b", OTHER, "--stage=Z-1") == {}
 
 
+@pytest.mark.slow
 def test_builds_and_commands_can_be_red_and_renamed_or_reused_stages_are_not(box, database):
     stages = {"A-1": {"tests": "a", "gpus": 0}, "Lint-1": {"command": "test -e ../mended", "gpus": 0}}
     suite(box, stages, a="assert os.path.exists('../mended')")
@@ -66,6 +73,7 @@ def test_builds_and_commands_can_be_red_and_renamed_or_reused_stages_are_not(box
     assert red(box) == {}
 
 
+@pytest.mark.slow
 def test_a_killed_pipelines_run_is_incomplete_everywhere(box):
     suite(box, {"A-1": {"tests": "a", "gpus": 0}, "B-1": {"tests": "b", "gpus": 0}}, a="pass", b="hang()")
     pids = box.write("../pids", "")
@@ -83,6 +91,7 @@ def test_a_killed_pipelines_run_is_incomplete_everywhere(box):
     assert "**Incomplete:**" in box.reprieve("report", "--format=markdown").out
 
 
+@pytest.mark.slow
 def test_the_server_notices_a_late_exit_code_and_a_run_keeps_its_verdict_once_waived(box, database):
     box.commit()
     with Server(box.folder) as server:
@@ -95,3 +104,118 @@ def test_the_server_notices_a_late_exit_code_and_a_run_keeps_its_verdict_once_wa
         assert listed["verdict"] == "failed"
         assert whole["verdict"] == "failed"
         assert whole["uncovered"] == 0
+
+
+def test_a_report_with_no_stage_does_not_speak_for_other_jobs(box, database):
+    box.write("t/test_a.py", "def test_x(): pass\ndef test_y(): pass")
+    box.commit()
+    ingest(box, "a", FAILS)
+    box.commit()
+    assert ingest(box, "b", OTHER) == {"a.xml": 1}
+    box.commit()
+    assert ingest(box, "a", OTHER) == {"a.xml": 1}
+    assert ingest(box, "c", PASSES) == {}
+    box.write("t/test_a.py", "import pytest\n@pytest.mark.parametrize('n', cases())\ndef test_x(n): pass")
+    box.commit()
+    assert ingest(box, "a", report(case("test_x[old]", "KeyError: 1"))) == {"a.xml": 1}
+    box.commit()
+    assert ingest(box, "b", report(case("test_x[new]"))) == {"a.xml": 1}
+    assert ingest(box, "a", report(case("test_x[new]", "KeyError: 1"))) == {"a.xml": 1}
+    box.write("t/test_a.py", "def test_y(): pass")
+    box.commit()
+    assert ingest(box, "b", OTHER) == {}
+    assert list(ingest(box, "a", PASSES, "--exit-code=2")) == ["a.xml"]
+    box.commit()
+    assert list(ingest(box, "b", OTHER)) == ["a.xml"]
+    assert ingest(box, "a", PASSES) == {}
+
+
+def test_a_waiver_on_the_branch_that_is_checked_out_is_not_the_main_ones(box):
+    box.commit()
+    ingest(box, "a", FAILS)
+    box.git("checkout", "-qb", "topic")
+    box.waive("t/test_a.py::test_x SKIP")
+    box.commit()
+    assert red(box) == {"a.xml": 1}
+    box.git("branch", "-f", "main")
+    assert red(box) == {}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_api_the_report_and_the_commands_agree_on_a_generated_history(box, seed):
+    chance, names, last = random.Random(seed), [f"test_{letter}" for letter in "abcdef"], {}
+    box.write("t/test_a.py", "".join(f"def {name}(): pass\n" for name in (*names, "test_w")))
+    box.write("reprieve.toml", TWO_RUNS)
+    box.waive("t/test_a.py::test_w SKIP (B-1)")
+    for number in range(8):
+        commit = box.commit() if number % 2 == 0 else box.git("rev-parse", "HEAD")
+        for stage in ("A-1", "B-1"):
+            failing = {name for name in names if chance.random() < 0.2}
+            cases = (case(name, "KeyError: 1" if name in failing else None) for name in names)
+            path = box.write("../r.xml", report(*cases, case(f"test_a[{number}]")))
+            box.reprieve("ingest", path, f"--stage={stage}", f"--commit={commit}", "--branch=origin/main")
+            last[stage] = {f"t/test_a.py::{name}" for name in failing}
+    for platform in "AB":
+        store_trials("".join(chance.choices(".F", (5, 1), k=3)), "t/test_a.py::test_w", platform)
+    with Server(box.folder) as server:
+        served = server.get("api/v1/overview").json()
+        verdicts = {
+            test: server.get("api/v1/test", id=test).json()["verdict"]
+            for test in (f"t/test_a.py::{one}" for one in names)
+        }
+    assert served | {"time": 0} == overview(box) | {"time": 0}
+    expected = {(stage, test) for stage, tests in last.items() for test in tests}
+    assert {(one["stage"], test) for one in served["red"] for own in one["causes"] for test in own["tests"]} == expected
+    assert {
+        (own["stage"], test) for test, one in verdicts.items() for own in one["on_main"] if own["is_failing"]
+    } == expected
+    flaky = {one["test"]: one["flakes"] for one in box.reprieve("triage", "--flaky", "--json").json["tests"]}
+    assert flaky == {one["test"]: one["flakes"] for one in served["flakiest"]} != {}
+    assert flaky == {test: one["flaky"]["flakes"] for test, one in verdicts.items() if one["flaky"]}
+    assert bool(served["ready"]) == (sum(runs_needed("t/test_a.py::test_w", platform) for platform in "AB") == 0)
+
+
+def test_only_a_result_that_is_known_to_be_newer_clears_a_failure(box):
+    yesterday = f"{date.today() - timedelta(1)}T00:00"
+    older, tip = (box.commit(GIT_COMMITTER_DATE=yesterday) for _ in range(2))
+    assert ingest(box, "a", FAILS, "--stage=Z-1") == {"Z-1": 1}
+    assert ingest(box, "a", OTHER, "--stage=Z-1", f"--commit={tip[:8]}") == {"Z-1": 1}
+    with Server(box.folder, REPRIEVE_API_TOKEN="t") as server:
+        address = f"{server.url}/api/v1/reports?branch=main&stage=Z-1"
+        assert server.client.post(address, content=PASSES, headers={"Authorization": "Bearer t"}).is_success
+        assert [one["is_failing"] for one in server.get("api/v1/test", id=X).json()["verdict"]["on_main"]] == [True]
+    assert ingest(box, "a", FAILS, "--stage=Z-1", "--commit=not-fetched-yet") == {"Z-1": 1}
+    assert ingest(box, "a", PASSES, "--stage=Z-1", f"--commit={older}") == {"Z-1": 1}
+
+
+def test_a_pipeline_that_needs_no_build_clears_no_failed_one(box):
+    suite(box, {"CPU-1": {"tests": "a"}, "Build_Docs": {"command": "true"}}, "builds.it.command = 'false'", a="pass")
+    run(box)
+    box.write("README.md", "")
+    box.commit()
+    assert run(box, "--base=HEAD~1")["builds"] == []
+    assert list(red(box)) == ["build it"]
+
+
+def test_a_verdict_follows_its_test_through_stages_shards_and_a_file_that_does_not_import(box):
+    def verdict():
+        words = server.get("api/v1/test", id=X).json()["verdict"]["on_main"]
+        return [(one["stage"], one["last_good"], one["first_bad"]) for one in words if one["is_failing"]]
+
+    box.write("t/test_a.py", "def test_x(): pass\ndef test_y(): pass")
+    commits = []
+    for data in (PASSES, FAILS, FAILS, FAILS):
+        commits.append(box.commit())
+        ingest(box, "a", PASSES, "--stage=A-bf16")
+        ingest(box, "a", data, "--stage=A-fp8")
+    (group,) = box.reprieve("triage", "--json").json["groups"]
+    assert (group["status"], group["last_good"], group["first_bad"]) == ("failing_on_main", *commits[:2])
+    with Server(box.folder) as server:
+        assert verdict() == [("A-fp8", *commits[:2])]
+        good = box.commit()
+        ingest(box, "a", OTHER, "--stage=A-fp8")
+        ingest(box, "a", PASSES, "--stage=A-bf16")
+        assert verdict() == []
+        bad = box.commit()
+        ingest(box, "a", report(case("t.test_a", "collection failure", classname="", tag="error")), "--stage=A-bf16")
+        assert verdict() == [("A-bf16", good, bad)]

@@ -1,5 +1,6 @@
 import platform
 
+import pytest
 from markdown_it import MarkdownIt
 
 from tests.pipelines import run, suite
@@ -34,6 +35,7 @@ def test_the_markdown_keeps_users_text_as_text(box):
     assert [heading for heading in ("## Triage", "## Waivers", "### Overdue", "### Red") if heading not in text] == []
 
 
+@pytest.mark.slow
 def test_it_says_which_run_it_is_about_and_never_shows_an_older_one_for_a_broken_build(box):
     def summary(*flags):
         return box.reprieve("report", "--format=markdown", *flags).out
@@ -55,6 +57,7 @@ def test_it_says_which_run_it_is_about_and_never_shows_an_older_one_for_a_broken
     assert "0 failed" not in summary("nope.xml")
 
 
+@pytest.mark.slow
 def test_it_judges_the_commit_and_not_only_its_last_run(box):
     def verdict_after(python, body):
         box.write("test_a.py", f"def test_a(): {body}")

@@ -9,7 +9,8 @@ import pytest
 
 from tests.differential.suites import make_suite
 
-SEEDS = range(int(os.environ.get("REPRIEVE_SUITES", "8")))
+USUAL_SEEDS = [0, 1, 2, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 8))]
+SEEDS = range(int(os.environ["REPRIEVE_SUITES"])) if "REPRIEVE_SUITES" in os.environ else USUAL_SEEDS
 
 
 @pytest.fixture

@@ -30,8 +30,7 @@ def test_a_kill_in_mid_write_leaves_the_old_file_and_frees_the_lock(box, step):
     assert sorted(os.listdir()) == [".reprieve", "waives.txt"]
 
 
-def test_a_full_disk_leaves_the_old_file(box, monkeypatch):
-    monkeypatch.delenv("COVERAGE_PROCESS_CONFIG", raising=False)  # coverage.py could not save its data either
+def test_a_full_disk_leaves_the_old_file(box):
     lines = [f"old{number}.py SKIP (B-1)" for number in range(500)]
     box.waive(*lines)
     waive_with(box, "resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))").assert_refused("is unchanged")

@@ -149,3 +149,37 @@ def test_an_app_signs_for_an_installation_token_and_keeps_it(box, github, monkey
     signed, _, *tokens, _ = (credentials for *_, credentials in github.requests)
     claims = jwt.decode(signed.removeprefix("Bearer "), key.public_key(), ["RS256"])
     assert (claims["iss"], claims["exp"] - time.time() < 600, tokens) == ("12", True, ["token ghs_1"] * 2)
+
+
+@pytest.mark.parametrize("status", [403, 422])
+def test_a_secondary_limit_with_no_header_is_no_refusal(forge, github, status):
+    words = "You have exceeded a secondary rate limit" if status == 403 else "was submitted too quickly"
+    github.answer(f"POST {R}/issues/7/comments", (status, {"message": words}, {}))
+    with pytest.raises(Unreachable) as limited:
+        forge.add_comment(7, "text")
+    assert limited.value.seconds == 60
+
+
+def test_a_422_says_what_is_wrong(forge, github):
+    errors = [{"code": "custom", "message": "No commits between a and b"}, {"field": "base", "code": "invalid"}]
+    github.answer(f"POST {R}/pulls", (422, {"message": "Validation Failed", "errors": errors}, {}))
+    with pytest.raises(ReprieveError, match="Validation Failed; No commits between a and b; base invalid"):
+        forge.create_pull("a", "b", "title", "body")
+
+
+def test_a_write_follows_a_renamed_repository_and_git_gets_the_new_name(forge, github):
+    github.answer(f"POST {R}/statuses/abc", (307, {}, {"Location": f"{github.url}/api/v3/repos/o/new/statuses/abc"}))
+    github.answer("POST /repos/o/new/statuses/abc", {})
+    github.answer(f"GET {R}", {"id": 5, "full_name": "o/new"})
+    github.answer("GET /repos/o/new/commits/abc/status", {"statuses": [{"context": "old", "state": "failure"}]})
+    forge.set_status("abc", CommitStatus("reprieve", "success", "fine"))
+    assert github.sent("POST /repos/o/new/statuses/abc")[0]["state"] == "success"
+    assert (forge.git_url, forge.number) == (f"{github.url}/o/new.git", 5)
+    assert [forge.status_of("abc", name) for name in ("old", "other")] == ["failure", None]
+
+
+@pytest.mark.parametrize("token", ["ghs_1", "other"])
+def test_the_server_refuses_a_token_that_is_nobodys(box, forge, github, token):
+    github.answer("GET /user", (403, {"message": "Resource not accessible by integration"}, {}))
+    done = box.run(box.python, "-m", "reprieve", "serve", "--port=0", REPRIEVE_FORGE_TOKEN=token)
+    done.assert_refused("needs a user's token, or a GitHub App")

@@ -6,6 +6,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from reprieve.history.database import connect, open_database
+from reprieve.history.queries import RECENT, History
 from reprieve.history.schema import FAILED, FLAKY, PASSED, SKIPPED, VERSION_TABLE, metadata
 from reprieve.history.storing import Origin, Store
 from reprieve.results.kinds import Kinds
@@ -86,6 +87,18 @@ FOLDS = {
 }
 
 
+def test_the_recent_results_of_many_tests_are_each_ones_own_last(database):
+    every = {"always": 1, "often": 2, "seldom": 50}
+    with open_database(database) as opened, opened.writing():
+        store, history = Store(opened, Kinds()), History(opened)
+        for run in range(RECENT + 10):
+            attempts = [Attempt(Outcome.PASSED, run, test=test) for test, step in every.items() if run % step == 0]
+            store.add(Report(Path("r"), iter(attempts), str(run)), Origin())
+        found = list(history.recent_of_each({*every, "never"}))
+    for test, step in every.items():
+        assert [one.seconds for name, one in found if name == test] == [*range(0, RECENT + 10, step)][-RECENT:]
+
+
 @pytest.mark.parametrize(("repeats_are_retries", "two_passes"), [(False, PASSED), (True, FLAKY)])
 def test_a_tests_attempts_fold_into_one_result(database, repeats_are_retries, two_passes):
     expected = FOLDS | {"passed passed": two_passes}
@@ -137,6 +150,7 @@ def test_pruning_drops_detail_and_keeps_every_count(box, database):
     box.reprieve("triage", "--run=1").assert_refused("pruned")
 
 
+@pytest.mark.slow
 def test_eight_parallel_ingests_into_a_new_history_lose_nothing(box, database):
     for number in range(8):
         cases = (case(f"test_{n}", f"ValueError: {n}" if n % 8 == number else None) for n in range(400))
@@ -195,6 +209,7 @@ def test_a_full_disk_leaves_a_report_wholly_out(box):
     assert_wholly_out_and_then_wholly_in(box, box.folder / ".reprieve/history.db")
 
 
+@pytest.mark.slow
 def test_verify_records_its_trials_and_narrows_to_the_platforms_in_the_history(box, database):
     box.write("t/test_a.py", "def test_x(): pass\ndef test_y(): raise KeyError('k')")
     box.waive("t/test_a.py::test_x SKIP")

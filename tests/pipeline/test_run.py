@@ -11,6 +11,7 @@ from tests.trials import TWO_RUNS
 ILLEGAL = "raise RuntimeError('CUDA error: an illegal memory access was encountered')"
 
 
+@pytest.mark.slow
 def test_a_second_run_on_an_unchanged_commit_runs_only_the_tests_that_failed(box, database):
     stages = {"CPU-1": {"tests": "good late expected"}, "CPU-2": {"tests": "other"}}
     suite(
@@ -39,6 +40,7 @@ def test_a_second_run_on_an_unchanged_commit_runs_only_the_tests_that_failed(box
     assert len(run(box, "--disable-reuse-test")["ran"]) == 4
 
 
+@pytest.mark.slow
 def test_nothing_is_reused_for_other_code_another_definition_or_another_waiver(box):
     suite(box, a="pass", b="assert not os.path.exists('../fail')")
     box.waive("test_a.py::test_b XFAIL")
@@ -57,6 +59,7 @@ def test_nothing_is_reused_for_other_code_another_definition_or_another_waiver(b
     box.reprieve("run", "--reuse-test=99").assert_refused("no pipeline 99")
 
 
+@pytest.mark.slow
 def test_an_edit_during_the_run_voids_its_reuse(box):
     suite(box, a="first_time('edit') and open('reprieve.toml', 'a').write('# edited')")
     assert "reprieve.toml changed during the run" in run(box)["err"]
@@ -64,6 +67,7 @@ def test_an_edit_during_the_run_voids_its_reuse(box):
     assert run(box)["ran"] == ["a"]
 
 
+@pytest.mark.slow
 def test_partial_runs_add_up_although_they_record_new_durations(box):
     suite(box, {"CPU": {"tests": "a b c d", "shards": 2}}, a="pass", b="pass", c="time.sleep(0.2)", d="pass")
     first = run(box, "--stage-list=CPU-1")
@@ -93,6 +97,7 @@ def test_a_crash_a_hang_and_a_poisoned_process_cost_the_other_tests_nothing(box)
     assert box.reprieve("ingest", found["stages"][0]["junit"], "--json").json["failed"] == 6
 
 
+@pytest.mark.slow
 def test_retries_follow_the_policy_and_a_pass_on_retry_is_flaky(box):
     settings = "retry.times = 2\nretry.stages.'*-2' = {kinds = ['crash']}"
     stages = {"CPU-1": {"tests": "flaky good"}, "CPU-2": {"tests": "broken dies"}}
@@ -104,6 +109,7 @@ def test_retries_follow_the_policy_and_a_pass_on_retry_is_flaky(box):
     assert record(box)["CPU"] == {"passed": 1, "failed": 2, "skipped": 0, "flaky": 1}
 
 
+@pytest.mark.slow
 def test_an_infrastructure_failure_retries_the_stage_once_and_is_no_evidence(box):
     lost = "raise RuntimeError('GPU has fallen off the bus')"
     stages = {"CPU-1": {"tests": "good once victim"}, "CPU-2": {"tests": "always"}}
@@ -122,6 +128,7 @@ def test_an_infrastructure_failure_retries_the_stage_once_and_is_no_evidence(box
     assert record(box, "test_a.py::test_victim")["CPU"] == {"passed": 1, "failed": 0, "skipped": 0, "flaky": 0}
 
 
+@pytest.mark.slow
 def test_fail_fast_aborts_and_multi_gpu_stages_wait_for_the_others(box, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1")
     stages = {"X-2_GPUs-1": {"tests": "good"}, "CPU-1": {"tests": "bad"}, "CPU-2": {"tests": "good"}}
@@ -145,6 +152,7 @@ def test_each_job_has_its_own_gpus_and_no_secret_and_an_unserved_stage_never_pas
     assert list(found["states"].values()) == ["passed"] * 5 + ["unserved"] * 3
 
 
+@pytest.mark.slow
 def test_entries_bring_their_options_and_isolation_and_ids_stay_text(box):
     box.write("conftest.py", "def pytest_addoption(parser): parser.addoption('--level')")
     source = """
@@ -197,6 +205,7 @@ def test_a_stage_that_passes_its_time_limit_fails(box):
     assert "time limit" in found["stages"][0]["problems"][0]
 
 
+@pytest.mark.slow
 def test_shards_of_a_whole_suite_share_its_tests_on_any_machine_with_the_plan(box, monkeypatch):
     box.write(".test_durations", '{"test_a.py::test_c": 9, "test_a.py::test_a": 1, "test_a.py::test_b": 1}')
     suite(box, {"CPU": {"shards": 2, "pytest-args": "-p xdist -n1"}}, a="pass", b="pass", c="pass", d="pass")
@@ -214,6 +223,7 @@ def test_shards_of_a_whole_suite_share_its_tests_on_any_machine_with_the_plan(bo
     box.reprieve("run", "--stage=CPU-3").assert_refused("did you mean")
 
 
+@pytest.mark.slow
 def test_a_change_to_the_list_runs_the_check_and_exactly_the_freed_tests(box):
     box.waive('test_a.py -k "freed or kept" SKIP', "test_a.py::test_skips SKIP")
     base = suite(box, {"CPU-Post-Merge-1": {}}, freed="pass", kept="assert 0", other="pass", skips="pytest.skip()")
@@ -261,6 +271,7 @@ def test_maintenance_shows_in_the_verdict(box):
     assert shown.out.splitlines()[-1].endswith("skipped for maintenance, and so untested: A10-1.")
 
 
+@pytest.mark.slow
 def test_debug_keeps_the_workspace_and_detailed_log_streams(box):
     suite(box, {"CPU-1": {"env": {"X": "it's $HOME"}}}, a="print('from the test')")
     found = run(box, "--stage-list=CPU-1", "--debug", "--detailed-log")
@@ -272,6 +283,7 @@ def test_debug_keeps_the_workspace_and_detailed_log_streams(box):
     assert sorted(path.name for path in box.folder.glob(".reprieve/pipelines/2/CPU-1/*")) == ["junit.xml", "output.log"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_an_interruption_leaves_no_process_and_the_next_run_reuses_what_had_finished(box, number):
     stubborn = "import signal; signal.signal(15, signal.SIG_IGN); first_time('x') and hang()"
@@ -288,6 +300,7 @@ def test_an_interruption_leaves_no_process_and_the_next_run_reuses_what_had_fini
     assert record(box)["CPU"]["failed"] == 0
 
 
+@pytest.mark.slow
 def test_stages_tell_a_sweep_which_platforms_run_a_test_and_which_it_can_serve(box, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     stages = {"CPU-1": {"tests": "both cpu", "env": {"X": "1"}}, "H100-1": {"tests": "both gpu", "gpus": 1}}
@@ -309,6 +322,7 @@ def test_with_no_settings_results_are_filed_under_this_machines_name(box):
     assert list(record(box)) == [sys.platform]
 
 
+@pytest.mark.slow
 def test_a_test_that_is_listed_with_different_options_runs_with_each(box):
     box.write("conftest.py", "def pytest_addoption(parser): parser.addoption('--dtype')")
     box.write("test_b.py", "def test_x(pytestconfig): assert pytestconfig.option.dtype != 'fp8'")
@@ -318,6 +332,7 @@ def test_a_test_that_is_listed_with_different_options_runs_with_each(box):
     assert record(box, "test_b.py")["CPU"]["failed"] == 2
 
 
+@pytest.mark.slow
 def test_overlapping_entries_run_each_test_once_and_a_named_file_is_never_passed_over(box):
     box.write("build/check.py", "def test_hidden(): open('../ran', 'a').write('hidden\\n')")
     stages = {

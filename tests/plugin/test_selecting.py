@@ -54,10 +54,10 @@ def test_listed_tests_run_in_order_with_their_markers(box, plugins):
     assert ("TIMEOUT has no effect" in run.out) == (not plugins)
 
 
-def test_an_unknown_name_is_reported_with_the_nearest(box):
+def test_an_unknown_name_fails_the_run_and_is_reported_with_the_nearest(box):
     box.write("list.txt", "test_a.py::test_first\ntest_a.py::test_frist")
     run = pytest_inside(box, "--test-list=list.txt")
-    assert run.code == 0
+    assert run.code == 1
     assert run.outcomes == {"test_first": "passed"}
     assert "list.txt:2: no collected test is test_a.py::test_frist; did you mean test_a.py::test_first?" in run.out
 

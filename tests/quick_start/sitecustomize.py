@@ -1,12 +1,25 @@
-"""The tests start thousands of short processes, and the garbage collector takes a third of each one's time."""
+"""The tests start thousands of short processes. This makes each cheaper, and has coverage measure the chosen ones."""
 
 import atexit
 import gc
 import os
 import sys
 
-gc.set_threshold(200_000, 20, 20)
+
+def _measure_if_chosen():
+    """tests/conftest.py does the choosing."""
+    words = sys.orig_argv
+    module = words[words.index("-m") + 1] if "-m" in words[:-1] else None
+    if module not in os.environ.get("COVERAGE_OF_MODULES", "").split():
+        return
+    import coverage
+
+    os.environ["COVERAGE_PROCESS_CONFIG"] = os.environ["COVERAGE_OF_CHILDREN"]
+    coverage.process_startup()
+    del os.environ["COVERAGE_PROCESS_CONFIG"]  # or it would measure all that this process starts
+
+
+gc.set_threshold(200_000, 20, 20)  # the collector would take a third of the time
 atexit.register(gc.freeze)
-# Coverage has begun by now. The stages and trials that the bot's job starts are measured by other tests.
-if "reprieve.bot.jobs.main" in sys.orig_argv:
-    os.environ.pop("COVERAGE_PROCESS_CONFIG", None)
+sys.modules["httpx._main"] = None  # httpx does without its command line, which is most of its import
+_measure_if_chosen()

@@ -11,6 +11,7 @@ def waived(box, *lines):
     project(box, STEERED, *lines, settings=THREE_RUNS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flag", ["--junitxml", "--reprieve-journal"])
 def test_ordinary_runs_of_an_xfail_waiver_on_main_are_evidence(box, flag):
     def night(name):

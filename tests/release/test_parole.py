@@ -57,6 +57,7 @@ def dear_test(box, error=ASSERTION):
     box.commit()
 
 
+@pytest.mark.slow
 def test_a_dear_test_goes_on_parole_and_ordinary_runs_release_it(box):
     dear_test(box)
     found = sweep(box, "--apply")["test_x"]
@@ -72,6 +73,7 @@ def test_a_dear_test_goes_on_parole_and_ordinary_runs_release_it(box):
     assert box.lines() == []
 
 
+@pytest.mark.slow
 def test_a_relapse_sends_it_back_until_the_code_changes(box):
     dear_test(box)
     store_trials("..", seconds=1800)
@@ -99,6 +101,7 @@ def test_a_test_that_crashed_its_process_gets_no_parole(box):
     assert ParoleBar.LETHAL in found["why"]
 
 
+@pytest.mark.slow
 def test_with_no_recorded_failure_parole_forgives_any(box):
     dear_test(box, None)
     store_trials("..", seconds=1800)
@@ -106,6 +109,7 @@ def test_with_no_recorded_failure_parole_forgives_any(box):
     assert box.lines() == [f"{X} XFAIL (B-1) # parole=true"]
 
 
+@pytest.mark.slow
 def test_a_failure_on_a_python_that_is_not_here_leads_to_parole_and_only_that_python_ends_it(box):
     project(box, STEERED, settings=THREE_RUNS)
     box.write("../fail", "")
@@ -131,7 +135,7 @@ def test_a_rehearsal_that_does_not_fit_leads_to_parole(box):
 
 def test_a_test_longer_than_the_budget_still_gets_its_probe(box):
     project(box, "import time\ndef test_x(): time.sleep(1)", f"{X} SKIP (B-1)", settings="")
-    store_trials(".", seconds=1)
+    store_trials(".", seconds=20)  # which also leaves a busy machine the time to start it
     assert sweep(box, "--budget=0.2s")["test_x"]["runs"] == 1
 
 
@@ -147,6 +151,7 @@ def test_the_estimate_runs_no_test_and_counts_gpus(box):
     box.reprieve("sweep", "--estimate", "--apply").assert_refused("runs no test")
 
 
+@pytest.mark.slow
 def test_a_sweep_of_one_bug_leaves_the_other_lines_alone(box):
     project(box, "def test_x(): pass\ndef test_y(): pass", f"{X} SKIP (B-1)", "test_a.py::test_y SKIP (B-2)")
     assert decisions(sweep(box, "--bug=B-2", "--apply")) == {"test_y": "release"}

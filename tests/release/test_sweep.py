@@ -84,6 +84,7 @@ def test_short_sweeps_add_up_to_the_decisions_of_a_whole_one(box, monkeypatch):
             break
 
 
+@pytest.mark.slow
 def test_a_test_that_always_failed_is_released_as_fixed_after_a_code_change(box):
     project(box, STEERED, f"{X} SKIP (B-1)", settings="")
     store_trials("FFFFF")
@@ -94,6 +95,7 @@ def test_a_test_that_always_failed_is_released_as_fixed_after_a_code_change(box)
     assert box.lines() == []
 
 
+@pytest.mark.slow
 def test_evidence_ends_with_a_release_unless_that_was_never_merged(box):
     project(box, STEERED, "test_a.py::test_x SKIP")
     sweep(box, "--apply")
@@ -104,6 +106,7 @@ def test_evidence_ends_with_a_release_unless_that_was_never_merged(box):
     assert runs_needed() == 2
 
 
+@pytest.mark.slow
 def test_a_waiver_goes_only_when_every_known_platform_has_the_evidence(box):
     project(box, STEERED, "test_a.py::test_x XFAIL (B-1)")
     ingest(box, result("test_x"), times=2, args=["--platform=H100"])
@@ -121,6 +124,7 @@ def test_a_waiver_goes_only_when_every_known_platform_has_the_evidence(box):
     assert "still fails on linux" in found["why"]
 
 
+@pytest.mark.slow
 def test_a_wide_line_is_narrowed_to_the_tests_and_platforms_that_need_it(box):
     source = "import os, pytest\n@pytest.mark.parametrize('n', os.getenv('IDS', '123'))\ndef test_p(n): assert n != '2'"
     project(box, source, "test_a.py::test_p SKIP (B-1) # owner=ana")
@@ -132,6 +136,7 @@ def test_a_wide_line_is_narrowed_to_the_tests_and_platforms_that_need_it(box):
     ]
 
 
+@pytest.mark.slow
 def test_without_a_match_the_history_tells_a_changed_failure(box):
     project(
         box,
@@ -168,6 +173,7 @@ def test_a_wrong_root_removes_nothing(box):
 LOGGED = "".join(f"def test_{n}(): open('../log', 'a').write('{n}'); assert 0\n" for n in "abcd")
 
 
+@pytest.mark.slow
 def test_the_most_promising_go_first(box):
     box.write("test_e.py", "def test_e(): open('../log', 'a').write('e'); assert 0")
     box.write("state", "#!/bin/sh\ntest $1 = BUG-4 && s=closed; echo '{\"state\": \"'${s:-open}'\"}'").chmod(0o755)
@@ -194,6 +200,7 @@ def test_none_starves_even_behind_a_promising_test_that_hangs(box):
             break
 
 
+@pytest.mark.slow
 def test_a_hang_at_the_end_of_the_budget_is_a_failure_for_a_test_that_is_known_to_be_quick(box):
     project(box, "import time\ndef test_x(): time.sleep(600)", f"{X} SKIP")
     store_trials(".")
@@ -202,6 +209,7 @@ def test_a_hang_at_the_end_of_the_budget_is_a_failure_for_a_test_that_is_known_t
     assert "Timeout" in found["why"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_sweep_keeps_its_evidence(box, number):
     source = """
@@ -236,6 +244,7 @@ def test_results_are_never_filed_under_a_name_that_this_machine_cannot_have(box,
     assert box.reprieve("why", "test_a.py", "--json").json["record"]["platforms"] == {}
 
 
+@pytest.mark.slow
 def test_the_markdown_report_keeps_users_text_as_text_and_fits_a_pull_request(box):
     nasty = "@all <b>fixes #1</b> ``` [x](http://e)"
     lines = [f"test_a.py::test_gone_{n}_{'x' * 200} SKIP" for n in range(400)]
@@ -249,6 +258,7 @@ def test_the_markdown_report_keeps_users_text_as_text_and_fits_a_pull_request(bo
     assert "it needs 2 clean runs" in body
 
 
+@pytest.mark.slow
 def test_a_released_test_that_fails_in_its_old_way_is_a_relapse(box):
     project(
         box,
@@ -287,6 +297,7 @@ def test_a_proof_from_other_code_releases_nothing_by_itself(box):
     assert_fields(sweep(box, "--budget=0.1s", "--apply")["test_x"], decision="keep", runs_needed=1)
 
 
+@pytest.mark.slow
 def test_a_line_stays_for_what_this_machine_does_not_collect(box):
     box.write("t/conftest.py", "collect_ignore = ['test_gpu.py']")
     box.write("t/test_gpu.py", "def test_b(): assert 0")
@@ -299,6 +310,7 @@ def test_a_line_stays_for_what_this_machine_does_not_collect(box):
     assert box.lines() == ["t/test_gpu.py SKIP", *lines]
 
 
+@pytest.mark.slow
 def test_a_trial_that_is_cut_before_its_test_begins_has_had_its_turn(box):
     box.write("test_0.py", "import sys, time\n'--collect-only' in sys.argv or time.sleep(600)\ndef test_slow(): pass")
     project(box, STEERED, "test_0.py SKIP", f"{X} SKIP")

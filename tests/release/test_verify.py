@@ -3,7 +3,7 @@ import signal
 import pytest
 
 from tests.pipelines import suite
-from tests.sandbox import assert_fields, is_running, wait_for
+from tests.sandbox import QUICK_START, assert_fields, is_running, wait_for
 from tests.trials import STEERED, TWO_RUNS, TWO_RUNS_BY_FLAGS, X, project, store_trials, verdicts, verify
 
 LOGGING = """
@@ -24,6 +24,7 @@ def processes(box):
     return found
 
 
+@pytest.mark.slow
 def test_each_trial_is_a_fresh_process_with_its_own_seed_and_order_and_the_default_needs_64(box):
     box.write("test_a.py", LOGGING)
     box.waive("test_a.py SKIP (B-1)")
@@ -37,6 +38,7 @@ def test_each_trial_is_a_fresh_process_with_its_own_seed_and_order_and_the_defau
     assert list((box.folder / ".reprieve/trials").iterdir()) == []
 
 
+@pytest.mark.slow
 def test_isolate_gives_each_test_its_own_process(box):
     box.write("test_a.py", LOGGING)
     run, tests = verify(box, "test_a.py::test_n[0]", "test_a.py::test_n[1]", "--isolate", "--runs=2", "--max-rate=0.5")
@@ -59,6 +61,7 @@ def test_a_hash_seed_failure_is_found_and_its_command_repeats_it(box):
     assert "1 failed" in box.run("sh", "-c", test["failure"]["command"] + " -p reprieve").out
 
 
+@pytest.mark.slow
 def test_keep_going_counts_every_failure(box):
     box.write("test_a.py", "def test_bad(): assert 0\ndef test_good(): pass")
     _, tests = verify(box, "test_a.py", "--keep-going")
@@ -97,6 +100,7 @@ def test_only_a_real_first_pass_is_evidence(box):
     assert tests["test_skips"]["doubt"] == "it was skipped: no GPU"
 
 
+@pytest.mark.slow
 def test_a_polluted_test_is_told_from_a_broken_one(box):
     box.write(
         "test_a.py",
@@ -143,6 +147,7 @@ def test_a_tests_death_costs_the_others_no_verdict(box):
         assert error in tests[name]["failure"]["error"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("ending", "error"), [("os.abort", "SIGABRT"), ("os._exit, 1", "exit code 1")])
 def test_a_death_at_exit_is_traced_to_its_test(box, ending, error):
     box.write("test_a.py", f"import atexit, os\ndef test_good(): pass\ndef test_bad(): atexit.register({ending})")
@@ -151,6 +156,7 @@ def test_a_death_at_exit_is_traced_to_its_test(box, ending, error):
     assert f"outside the test ({error})" in tests["test_bad"]["failure"]["error"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "source"),
     [("test_b.py", "import not_installed"), ("test_b.py", "import os; os.abort()"), ("conftest.py", "import absent")],
@@ -166,6 +172,7 @@ def test_a_file_that_cannot_be_imported_fails_only_its_own_tests(box, file, sour
     }
 
 
+@pytest.mark.slow
 def test_apply_frees_a_line_only_when_each_of_its_tests_is_proven(box):
     box.write("test_a.py", "def test_1(): pass\ndef test_2(): assert 0")
     box.write("test_b.py", "def test_3(): pass\ndef test_4(): pass\ndef test_5(): assert 0")
@@ -185,6 +192,7 @@ def test_apply_frees_a_line_only_when_each_of_its_tests_is_proven(box):
     assert "not tried: 1 line for A10" in run.err
 
 
+@pytest.mark.slow
 def test_apply_keeps_a_wider_line_until_its_other_tests_have_run(box):
     box.write("test_a.py", "def test_1(): pass\ndef test_2(): pass")
     box.waive('test_a.py -k "test_" SKIP')
@@ -196,6 +204,7 @@ def test_apply_keeps_a_wider_line_until_its_other_tests_have_run(box):
     assert box.lines() == []
 
 
+@pytest.mark.slow
 def test_apply_narrows_where_other_known_platforms_still_need_the_line(box):
     box.write("reprieve.toml", "[platforms]\nhopper = ['H100', 'H200']\nampere = ['A10']")
     box.write("test_a.py", "def test_1(): pass\ndef test_2(): pass\ndef test_3(): pass")
@@ -210,6 +219,7 @@ def test_apply_narrows_where_other_known_platforms_still_need_the_line(box):
     assert "unknown platforms lose the waiver" in run.err
 
 
+@pytest.mark.slow
 def test_an_edit_made_during_the_trials_is_kept(box):
     box.write("test_a.py", "def test_1(): open('waives.txt', 'w').write('new.py SKIP\\ntest_a.py SKIP\\n')")
     box.waive("test_a.py SKIP")
@@ -217,11 +227,12 @@ def test_an_edit_made_during_the_trials_is_kept(box):
     assert box.lines() == ["new.py SKIP"]
 
 
+@pytest.mark.slow
 def test_an_installed_suite_is_found_through_pytests_arguments(box, monkeypatch):
     box.write("../site/lib/__init__.py", "")
     box.write("../site/lib/test_a.py", "def test_1(): pass")
     box.write("../site/lib/test_other.py", "import os; os.abort()")
-    monkeypatch.setenv("PYTHONPATH", str(box.folder.parent / "site"))
+    monkeypatch.setenv("PYTHONPATH", f"{QUICK_START}:{box.folder.parent}/site")
     box.write("pytest.ini", "")
     box.waive("test_a.py::test_1 SKIP")
     found = verify(box, "test_a.py::test_1", "--pytest-args=--pyargs lib", "--apply")[1]["test_1"]
@@ -232,6 +243,7 @@ def test_an_installed_suite_is_found_through_pytests_arguments(box, monkeypatch)
     assert box.lines() == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interruption_leaves_no_process_and_no_edit(box, number):
     box.write(
@@ -289,6 +301,7 @@ def test_bad_input_is_refused_before_any_trial(box, args, words):
     assert not (box.folder / "ran").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["raise OSError('in tear-down')", "os.abort()"])
 def test_a_shared_fixtures_failure_goes_to_its_user_and_not_to_the_last_test(box, ending):
     fixture = f"import os, pytest\n@pytest.fixture(scope='session')\ndef server():\n    yield\n    {ending}\n"
@@ -297,6 +310,7 @@ def test_a_shared_fixtures_failure_goes_to_its_user_and_not_to_the_last_test(box
     assert verdicts(tests) == {"test_guilty": "failing", "test_x": "healthy", "test_y": "healthy"}
 
 
+@pytest.mark.slow
 def test_a_line_stays_for_tests_that_a_conftest_drops_or_only_this_platform_waives(box):
     box.write(
         "conftest.py", "def pytest_collection_modifyitems(items): items[:] = [i for i in items if 'slow' not in i.name]"
@@ -322,6 +336,7 @@ def test_trials_neither_overwrite_reports_nor_fail_for_low_coverage(box):
     assert not (box.folder / "report.xml").exists()
 
 
+@pytest.mark.slow
 def test_calls_add_up_and_repeating_after_a_failure_costs_more(box):
     project(box, STEERED, "test_a.py SKIP (B-1)")
     run, tests = verify(box, "test_a.py", "--runs=1")

@@ -19,6 +19,7 @@ _NEWEST_REQUEST = "SELECT max(id) FROM requests"
 def stand_in(release, checkout):
     """Its `url`, and its `writes`: the method and path of each. git is sent to the checkout in its place."""
     answers, writes = json.loads(release.read("forge.json")), []
+    answers.setdefault(f"repos/{REPOSITORY}", {"id": 1, "full_name": REPOSITORY})  # 0.1.0 never asked
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):

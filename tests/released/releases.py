@@ -73,7 +73,21 @@ def _corrected(title, case):
     elif title == "sweep counts the stored trials":  # 0.1.0 released on stored evidence without a single run
         for waiver in case["json"]["waivers"]:
             waiver["runs"] = waiver["runs"] or int(bool(waiver["freed"]))
+    elif title == "GET /api/v1/tests?q=cache":  # 0.1.0 missed a test that only the list has
+        case["json"]["items"].insert(0, "tests/test_cache.py::test_gone")
+    elif title.startswith("GET /api/v1/runs/") or title == "triage of a stored journal":
+        for cause in case["json"].get("causes") or case["json"].get("groups") or ():
+            cause["command"] = cause["command"] and _corrected_command(cause["command"])
     return case
+
+
+def _corrected_command(command):
+    """0.1.0 named the bot's own copy of a file, and had a missed gate repeated by pytest alone, where it passes."""
+    command, journal = command.replace("../work/view/", ""), ".reprieve/again.jsonl"
+    if not command.endswith("::test_slow"):
+        return command
+    measuring = command.replace("--no-waives", f"--reprieve-journal={journal} --no-waives")
+    return f"({measuring}) && reprieve perf {journal} --platform CPU"
 
 
 def each_case(name, **options):

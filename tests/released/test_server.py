@@ -28,6 +28,8 @@ def server(release, tmp_path_factory):
 
 def test_the_openapi_document_is_kept_and_no_new_parameter_is_required(release, server):
     pinned, now = release.pinned("openapi"), observing.openapi(server)
+    for path in ("waivers", "tests"):  # 0.1.0 refused a search for a long id
+        pinned["paths"][f"/api/v1/{path}"]["get"]["parameters"]["q"]["schema"]["maxLength"] = 16_000
     assert_kept(pinned, now, unordered=r"\.(enum|required|security)$")
     for path, operations in pinned["paths"].items():
         for method, old in operations.items():

@@ -162,3 +162,13 @@ def test_what_is_no_journal_is_refused(box, text, message):
 def test_events_from_a_later_release_are_passed_over(box):
     events = [{"event": "weather"}, {"event": "finish", "exit_status": 0, "more": 1}]
     assert read_journal(box.write("j.jsonl", HEADER + "\n".join(map(json.dumps, events)))).exit_status == 0
+
+
+def test_a_forked_child_that_falls_back_into_pytest_writes_no_record(box):
+    box.write("test_a.py", "import os\ndef test_forks():\n  assert os.fork()\n  os.wait()\ndef test_next(): pass")
+    box.pytest("--reprieve-journal=run.jsonl")
+    attempts = read_journal(box.folder / "run.jsonl").attempts()
+    assert [(one.test, one.outcome) for one in attempts] == [
+        ("test_a.py::test_forks", "passed"),
+        ("test_a.py::test_next", "passed"),
+    ]

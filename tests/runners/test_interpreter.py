@@ -54,6 +54,7 @@ def test_a_pytest_that_cannot_start_is_an_error(box, environment, command):
     assert "failed" not in box.reprieve("why", X).out
 
 
+@pytest.mark.slow
 def test_a_conftest_that_cannot_load_is_no_verdict(box):
     project_with_healthy(box, "", "sub/test_b.py::test_y SKIP (B-1)")
     box.write("sub/test_b.py", "def test_y(): pass")

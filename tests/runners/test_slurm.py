@@ -1,31 +1,18 @@
+import os
+import shutil
 import signal
+import time
 
 import pytest
 
 from tests.pipelines import record, run, suite
 from tests.sandbox import is_running, wait_for
-from tests.slurm import slurm_cluster
 
 SLURM = "runner.kind = 'slurm'\nslurm.high-priority = '--partition=urgent'\n"
 
 
 def show(*names):
     return f"print(*map(os.environ.get, {names!r}), file=open('../log', 'a'))"
-
-
-@pytest.fixture(scope="module")
-def started():
-    with slurm_cluster() as cluster:
-        yield cluster
-
-
-@pytest.fixture
-def cluster(box, started, monkeypatch):
-    monkeypatch.setenv("SLURM_CONF", started.settings)
-    yield started
-    left = started.ask("squeue", "-h", "-o", "%i")
-    started.ask("scancel", *left)
-    assert left == []
 
 
 def has_hung(box):
@@ -120,3 +107,60 @@ def test_verify_spreads_its_trials_over_the_nodes_of_its_platform_as_an_array(bo
     box.reprieve("sweep", "--platform=H100", "--apply")
     assert box.lines() == []
     assert box.lines("../log")[-1].split()[0] == "h1"
+
+
+def stand_in(box, monkeypatch, program, script):
+    """It runs before the real one, and may leave that out with `exit`."""
+    box.write(f"../bin/{program}", f'#!/bin/bash\n{script}\nexec {shutil.which(program)} "$@"\n'.encode()).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{box.folder.parent / 'bin'}:{os.environ['PATH']}")
+
+
+def test_the_time_asked_for_fits_the_partition_and_a_job_that_can_never_start_says_why(box, cluster):
+    limit = "assert subprocess.getoutput('squeue -h -j $SLURM_JOB_ID -o %l') == '4:00:00'"
+    suite(box, None, SLURM + "slurm.args = '-p short'", a=limit)
+    assert run(box)["code"] == 0
+    suite(box, None, SLURM + "slurm.args = '-p short --time=300'", a="pass")
+    found = run(box)
+    assert found["states"] == {"all": "unserved"}
+    assert "Partition" in found["stages"][0]["problems"][0]
+
+
+@pytest.mark.parametrize(
+    "command", [("run",), ("verify", "test_a.py::test_a", "--runs=1", "--max-rate=0.9", "--confidence=0.3")]
+)
+def test_a_suspension_is_no_tests_timeout(box, cluster, command):
+    pause = "first_time('x') and (open('../id', 'w').write(os.environ['SLURM_JOB_ID']), time.sleep(1))"
+    suite(box, None, SLURM + "runner.test-timeout = 5", a=pause)
+    process = box.start("reprieve", *command)
+    wait_for(lambda: (box.folder / "../id").exists() and box.lines("../id"))
+    cluster.ask("scontrol", "suspend", *box.lines("../id"))
+    time.sleep(8)
+    cluster.ask("scontrol", "resume", *box.lines("../id"))
+    out, _ = process.communicate()
+    assert process.returncode in (0, 3), out
+    assert "1 passed" in out or "0 of 1" in out
+
+
+def test_a_lost_answer_of_sbatch_and_a_clusters_name(box, cluster, monkeypatch):
+    calls = box.folder.parent / "calls"
+    lost = f'{shutil.which("sbatch")} --hold "$@" >/dev/null; echo "sbatch: error: Socket timed out" >&2; exit 1'
+    named = f'echo "$({shutil.which("sbatch")} "$@");far"; exit'
+    stand_in(box, monkeypatch, "sbatch", f"if mkdir {calls}.once 2>/dev/null; then {lost}; fi; {named}")
+    for program in ("squeue", "scancel"):
+        stand_in(box, monkeypatch, program, f'echo {program} "$@" >>{calls}; [ "$1" = --clusters=far ] && shift')
+    suite(box, None, SLURM, a="time.sleep(1)")
+    assert run(box)["ran"] == ["a"]
+    asked = [line for line in calls.read_text().splitlines() if "--jobs=" in line]
+    assert asked
+    assert all(line.startswith("squeue --clusters=far ") for line in asked)
+
+
+def test_no_array_where_arrays_are_off_and_the_users_exclusions_stay(box, cluster, monkeypatch):
+    stand_in(box, monkeypatch, "scontrol", "echo 'MaxArraySize            = 0'; exit")
+    stand_in(box, monkeypatch, "sbatch", f'echo "$@" >>{box.folder.parent / "calls"}')
+    sick = "assert not first_time('x'), 'CUDA error: uncorrectable ECC error encountered'"
+    suite(box, {"B200-1": {"gpus": 1}}, SLURM + "slurm.args = '-x h1'", a=sick)
+    assert run(box)["code"] == 0
+    assert "--exclude=h1,b" in box.lines("../calls")[1]
+    assert box.reprieve("verify", "test_a.py::test_a", "--runs=3").code == 3
+    assert "--array" not in "".join(box.lines("../calls"))

@@ -30,6 +30,7 @@ def change(box):
     return head
 
 
+@pytest.mark.slow
 def test_it_is_told_by_leg_and_offers_no_line(box, change):
     said = box.reprieve(*FLAGS).out
     assert said.startswith("## Tests: this change breaks 2 tests, with 1 new waiver")
@@ -44,6 +45,7 @@ def test_it_is_told_by_leg_and_offers_no_line(box, change):
     assert "test_x[new] SKIP" not in box.reprieve("report", "--format=markdown").out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("at_base", "later", "said"), [("", "new", "breaks 1 test"), ("new", "", "no failure is new")])
 def test_it_is_judged_by_its_base_and_not_by_mains_latest_job(box, at_base, later, said):
     older, base, newer = project(box, SOURCE), box.commit(), box.commit()

@@ -141,6 +141,18 @@ def test_a_revert_that_main_has_not_run_yet_still_counts(box):
     assert triage(box, case("test_x", BOOM), args=["--branch=t"]).json["groups"][0]["status"] == "new"
 
 
+def test_a_later_revert_changes_nothing_for_an_earlier_run_of_main(box):
+    commits = []
+    for number, error in enumerate((None, BOOM, BOOM)):
+        box.write(f"change{number}", "x")
+        commits.append(box.commit())
+        store(box, number, case("test_x", error), commit=commits[-1])
+        (box.folder / "past.xml").unlink()
+    box.git("revert", "--no-edit", commits[1])
+    (group,) = box.reprieve("triage", "--json").json["groups"]
+    assert (group["status"], group["last_good"], group["first_bad"]) == ("failing_on_main", *commits[:2])
+
+
 def test_a_waiver_is_scoped_only_where_the_test_passes_elsewhere(box, database):
     store(box, 0, case("test_x"), case("test_y", BOOM), platform="A10")
     run = triage(box, *(case(f"test_{n}", BOOM) for n in "xyz"), args=["--stage=H100-1", "--apply", "--bug=B-1"])

@@ -63,6 +63,7 @@ def groups_in(box, report):
     }
 
 
+@pytest.mark.slow
 def test_a_proposed_match_forgives_the_inner_error_and_no_other(box):
     box.write("reprieve.toml", "triage.action = 'XFAIL'")
     run_and_triage(box, HIDING_PLACES)

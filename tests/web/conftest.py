@@ -26,7 +26,7 @@ def showcase(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(services):
     program = require_program("chromium")
     from playwright.sync_api import sync_playwright
 

@@ -48,7 +48,7 @@ def test_schemathesis_finds_no_server_error(box, database):
         options = ["--max-examples=25", "--seed=1", "--phases=fuzzing", "--generation-database=none"]
         done = box.run(sys.executable, "-m", "schemathesis.cli", *command, *options)
         assert done.code == 0, done.out
-        assert "Tested: 13" in done.out, done.out
+        assert "Tested: 14" in done.out, done.out
 
 
 def test_each_page_works_empty_and_full_and_says_no_properly(box, database):
@@ -103,7 +103,7 @@ def test_a_log_comes_in_parts_and_never_from_outside_its_folder(box):
             part = server.get("api/v1/pipelines/1/log", stage="CPU-1", end=end).json()
             text, end = part["text"] + text, part["start"]
         assert text == log.read_text()
-        assert server.get("pipelines/2/log", stage="CPU-1").status_code == 404
+        assert "200000" in server.get("pipelines/2/log", stage="CPU-1").text
         log.unlink()
         log.symlink_to(box.write("private/output.log", "mine"))
         assert server.get("pipelines/1/log", stage="CPU-1").status_code == 404

@@ -92,15 +92,17 @@ def test_the_duty_round_by_keyboard_alone(browser, showcase):
     assert page.locator("figure .change").count() == 3
     assert page.locator("circle.alarm").count() == 6
     follow(page, "Waivers")
-    follow(page, "Age")
-    follow(page, "Age")
+    for _ in range(2):
+        tab_to(page, "Export as CSV")  # past the filter of that name
+        follow(page, "Age")
     ages = [int(text.split()[0]) for text in page.locator("tbody td:nth-child(5)").all_inner_texts()]
     assert ages == sorted(ages, reverse=True)
     page.get_by_label("Search").focus()
     page.keyboard.type("TRANSFER")
-    page.keyboard.press("Tab")
-    page.keyboard.type("pa")
-    page.keyboard.press("Shift+Tab")
+    tab_to(page, "State")
+    page.keyboard.press("Enter")
+    page.locator("[name=state][value=passing]").focus()
+    page.keyboard.press("Space")
     with page.expect_navigation():
         page.keyboard.press("Enter")
     (row,) = page.locator("tbody tr").all_inner_texts()

@@ -52,3 +52,27 @@ def test_bad_uploads_are_refused_and_store_nothing(box):
             assert b" 413 " in connection.recv(100)
         assert server.get("api/v1/runs").json()["items"] == []
         assert post(good, name="../../x.xml").json()["counts"]["passed"] == 1
+
+
+def test_an_upload_counts_once_and_for_the_branch_that_it_names(box):
+    commit = box.commit()
+    with Server(box.folder, REPRIEVE_API_TOKEN="t") as server:
+
+        def post(name, **query):
+            body, headers = report(case(name, "KeyError: 1")), {"Authorization": "Bearer t"}
+            return server.client.post(
+                f"{server.url}/api/v1/reports", content=body, params=query, headers=headers
+            ).json()
+
+        def red():
+            return [one["failed"] for one in server.get("api/v1/overview").json()["red"]]
+
+        assert post("test_a", brnach="topic")["detail"].endswith("did you mean branch?")
+        assert post("test_a")["warnings"] == ["it names no branch, so it does not count for the main one"]
+        assert red() == []
+        for name, branch in (("test_b", "origin/main"), ("test_c", "refs/heads/main"), ("test_c", "main")):
+            last = post(name, commit=commit, branch=branch)
+        assert_fields(last, run=3, is_new=False)
+        assert post("test_d", run=3, commit="c2")["detail"] == f"run 3 is of the commit {commit}, and not of c2"
+        assert post("test_d", run=3)["run"] == 3
+        assert red() == [3]

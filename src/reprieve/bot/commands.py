@@ -10,6 +10,7 @@ from reprieve.pipeline.plan.flags import Flags, describe_flags, parse_flags
 from reprieve.text import did_you_mean, excerpt
 
 MAX_COMMAND = 10_000
+USUAL_PREFIX = "/bot"
 _VERBS = {
     Verb.RUN: ("[FLAGS]", "Test the head commit. It aborts this pull request's earlier pipeline."),
     Verb.KILL: ("", "Abort this pull request's pipeline."),
@@ -33,15 +34,20 @@ class Command:
     commit: str | None = None
 
 
-def is_for_the_bot(body: str) -> bool:
+def is_for_the_bot(body: str, prefix: str = USUAL_PREFIX) -> bool:
     """Only at the very start: not in a quote, a fence or an HTML comment. Four spaces make a block of code."""
-    return re.match(r"(?:[ \t]*\r?\n)* {0,3}/bot(?!\S)", body) is not None
+    return re.match(rf"(?:[ \t]*\r?\n)* {{0,3}}{re.escape(prefix)}(?!\S)", body) is not None
 
 
-def parse_command(body: str) -> Command:
+def with_prefix(text: str, prefix: str) -> str:
+    """The bot's own words are written with the usual one."""
+    return re.sub(rf"(`|quotes: ){USUAL_PREFIX}(?= (run|kill|skip|reuse-pipeline|help)\b)", rf"\g<1>{prefix}", text)
+
+
+def parse_command(body: str, prefix: str = USUAL_PREFIX) -> Command:
     """Raises HelpWanted, or ReprieveError with what is wrong. Only the first line counts."""
-    if not body.startswith("/bot"):
-        raise ReprieveError("/bot must be the very start of the comment, with no space or line before it")
+    if not body.startswith(prefix):
+        raise ReprieveError(f"{prefix} must be the very start of the comment, with no space or line before it")
     line = re.sub(r"\\\r?\n", " ", body).splitlines()[0]
     if len(line) >= MAX_COMMAND:
         raise ReprieveError(f"a command can have at most {MAX_COMMAND:,} characters")

@@ -42,11 +42,13 @@ class CommandHandler:
             request.phase, request.detail, running = Phase.ENDED, {"reply": help_text()}, []
         except _Refusal as refusal:
             request.phase, request.detail, running = Phase.REFUSED, {"reply": str(refusal)}, []
+        if self.bot.settings.shadow:
+            request.commit_sha, request.base, request.detail["shadow"] = self.pull.head, self.pull.base, True
         self.bot.queue.settle(request, running, f"{code(request.author or '')} sent `/bot {request.verb}`")
 
     def _read(self, request: BotRequest, others: list[BotRequest]) -> Command:
         try:
-            command = parse_command(request.text)
+            command = parse_command(request.text, self.bot.settings.prefix)
         except ReprieveError as error:
             raise _Refusal(f"{code(str(error))}\n\n`/bot help` lists the commands.") from None
         if refusal := self.permissions.refusal(request.author or "", command):

@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import Any
 
 from reprieve.bot.commands import MAX_COMMAND, is_for_the_bot
-from reprieve.bot.context import BRANCH, PULL, Bot
+from reprieve.bot.context import BRANCH, GROUP, PULL, Bot
 from reprieve.errors import ReprieveError
 from reprieve.forges import Comment
 from reprieve.forges.common import read_comment, read_pull
@@ -32,12 +32,17 @@ def take_webhook(bot: Bot, payload: Any) -> Receipt:
 
 
 def _take(bot: Bot, payload: Any) -> Receipt:
-    if (payload.get("repository") or {}).get("full_name", "").lower() != bot.forge.repository.lower():
+    about = payload.get("repository") or {}
+    is_renamed = bot.forge.number is not None and about.get("id") == bot.forge.number
+    if about.get("full_name", "").lower() != bot.forge.repository.lower() and not is_renamed:
         return Receipt.IGNORED
+    if payload.get("merge_group"):
+        bot.queue.poke(GROUP + str(payload["merge_group"]["head_ref"]).removeprefix("refs/heads/"))
+        return Receipt.STORED
     if payload.get("issue") and payload.get("comment"):
         comment = read_comment(payload["comment"])
         is_new_on_a_pull = payload["action"] == "created" and payload["issue"].get("pull_request")
-        if not is_new_on_a_pull or not is_for_the_bot(comment.body):
+        if not is_new_on_a_pull or not is_for_the_bot(comment.body, bot.settings.prefix):
             return Receipt.IGNORED
         is_flood = store_command(bot, int(payload["issue"]["number"]), comment).phase == Phase.FLOODED
         return Receipt.FLOODED if is_flood else Receipt.STORED

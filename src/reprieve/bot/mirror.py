@@ -28,7 +28,6 @@ class Mirror:
         self.work = work
         self.path = work / "mirror.git"
         self.prefix = prefix
-        self.repository = forge.repository
         self._forge = forge
         try:
             self.path.mkdir(parents=True, exist_ok=True)
@@ -37,6 +36,19 @@ class Mirror:
         with self._lock():
             run_git(self.path, "init", "--quiet", "--bare")
             run_git(self.path, "config", "gc.pruneExpire", "90.days.ago")  # checkouts borrow its objects
+
+    @property
+    def repository(self) -> str:
+        return self._forge.repository
+
+    def branches_under(self, start: str) -> list[str]:
+        """As the forge has them now."""
+        rows = self._ask_forge("ls-remote", self._forge.git_url, f"refs/heads/{start}*") or b""
+        return [row.partition("\trefs/heads/")[2] for row in rows.decode(errors="replace").splitlines()]
+
+    def forget(self, branch: str) -> None:
+        with self._lock():
+            run_git(self.path, "update-ref", "-d", _reference(branch))
 
     def tip(self, branch: str) -> str | None:
         """None if the forge has no such branch."""
@@ -83,14 +95,16 @@ class Mirror:
         return ask_git(self.path, "cat-file", "-e", f"{commit}^{{commit}}") is not None
 
     def _fetch(self, wanted: str) -> bool:
-        variables = self._forge.git_variables() | {"LC_ALL": "C"}
+        return self._ask_forge("fetch", "--quiet", "--no-tags", self._forge.git_url, wanted) is not None
+
+    def _ask_forge(self, *arguments: str) -> bytes | None:
+        """None if it has no such ref."""
         try:
-            run_git(self.path, "fetch", "--quiet", "--no-tags", self._forge.git_url, wanted, variables=variables)
+            return run_git(self.path, *arguments, variables=self._forge.git_variables() | {"LC_ALL": "C"})
         except ReprieveError as error:
             if "couldn't find remote ref" in error.message:
-                return False
+                return None
             raise Unreachable(error.message) from None
-        return True
 
 
 def _reference(branch: str) -> str:
@@ -104,6 +118,18 @@ def clone(mirror: Path, top: Path, *, has_links: bool) -> None:
 
 def check_out(top: Path, branch: str, commit: str) -> None:
     run_git(top, *NO_HOOKS, "checkout", "--quiet", "--force", "-B", branch, commit)
+
+
+def view_of(repository: Path, home: Path, prefix: str, branch: str, commit: str) -> Config:
+    """A branch's files and settings, in a clone that is only read."""
+    top = home / f"view-{quote(branch, safe='')}"
+    with FileLock(f"{top}.lock"):
+        if ask_git(top, "rev-parse", "--git-dir") != ".git":
+            shutil.rmtree(top, ignore_errors=True)
+            clone(repository, top, has_links=False)
+        ask_git(top, "fetch", "--quiet", "--no-tags", "origin")  # for the other branches' tips
+        check_out(top, branch, commit)
+    return settings_at(top, commit, top, prefix)._replace(branch=branch)
 
 
 def settings_at(repository: Path, commit: str, top: Path, prefix: str) -> Config:

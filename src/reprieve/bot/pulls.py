@@ -10,12 +10,13 @@ from reprieve.bot.context import PULL, Bot
 from reprieve.bot.handling import CommandHandler
 from reprieve.bot.intake import store_command
 from reprieve.bot.permissions import FULL_LABEL, Permissions
+from reprieve.bot.thread import CommentThread
 from reprieve.config import Config
 from reprieve.errors import ReprieveError
-from reprieve.forges import Comment, CommitStatus, Forge
+from reprieve.forges import CommitStatus
 from reprieve.forges.rest import Refused, Unreachable
 from reprieve.history.requests import ACTIVE, BotRequest, Lane, Phase, Verb
-from reprieve.markdown import code, fit, hidden_mark
+from reprieve.markdown import code
 from reprieve.text import digest
 
 _TOP = Path("/")
@@ -32,7 +33,7 @@ class PullSync:
         self._stored_before = {one.id for one in self._new_commands()}
         # In this order: a comment that is not in the list was written after this head was pushed.
         self._pull = bot.forge.pull(int(lane.name.removeprefix(PULL)))
-        self._thread = CommentThread(bot.forge, self._pull.number)
+        self._thread = CommentThread(bot.forge, self._pull.number, bot.settings.prefix)
 
     def run(self) -> None:
         pull, queue = self._pull, self._bot.queue
@@ -94,7 +95,7 @@ class PullSync:
         seen = self._memory.get("last_comment", 0)
         for comment in self._thread.comments:
             is_fresh = comment.id > seen and comment.created >= self._bot.installed and not comment.is_edited
-            if is_fresh and is_for_the_bot(comment.body):
+            if is_fresh and is_for_the_bot(comment.body, self._bot.settings.prefix):
                 store_command(self._bot, self._pull.number, comment)
         self._memory["last_comment"] = max((seen, *(one.id for one in self._thread.comments)))
 
@@ -133,19 +134,31 @@ class PullSync:
         """The status first: whoever reads a verdict may go straight on to merge."""
         pull, requests = self._pull, self._bot.queue.in_lane(self._lane.name)
         status = self._status(requests)
-        if pull.is_open and self._memory.get("status") != [pull.head, *status]:
-            self._bot.forge.set_status(pull.head, status)
+        if pull.is_open and not self._bot.settings.shadow and self._memory.get("status") != [pull.head, *status]:
+            try:
+                self._bot.forge.set_status(pull.head, status)
+            except Refused:  # as when a commit has all the statuses that it may have
+                self._reply(requests)
+                raise
             self._memory["status"] = [pull.head, *status]
+        self._reply(requests)
+
+    def _reply(self, requests: list[BotRequest]) -> None:
+        pull = self._pull
         for request in requests:
             if request.published < request.version and request.phase != Phase.NEW:
-                if text := replies.comment_for(request, pull.head, self._bot.page_of(request)):
+                if "shadow" not in request.detail and (
+                    text := replies.comment_for(request, pull.head, self._bot.page_of(request))
+                ):
                     self._thread.say(_key(request), text)
                 self._bot.queue.mark_published(request)
 
     def _status(self, requests: list[BotRequest]) -> CommitStatus:
         """The last command that has a say, or else the check of a change that only adds waivers."""
         pull, context = self._pull, self._bot.status_context(self._pull.base)
-        status = CommitStatus(context, "pending", "Comment /bot run to test this commit", pull.url)
+        status = CommitStatus(
+            context, "pending", f"Comment {self._bot.settings.prefix} run to test this commit", pull.url
+        )
         is_from_check = False
         for request in sorted(self._own_requests(requests), key=lambda one: (one.comment or 0, one.id)):
             own = replies.status_for(request, context, self._bot.page_of(request) or pull.url)
@@ -156,38 +169,11 @@ class PullSync:
         return status
 
     def _own_requests(self, requests: list[BotRequest]) -> list[BotRequest]:
-        return [one for one in requests if (one.commit_sha, one.base) == (self._pull.head, self._pull.base)]
+        own = (one for one in requests if (one.commit_sha, one.base) == (self._pull.head, self._pull.base))
+        return [one for one in own if "shadow" not in one.detail]
 
 
 def _key(request: BotRequest) -> str:
     if request.phase == Phase.FLOODED:
         return f"flood {digest(request.author, request.time // 3600)}"
     return "review" if request.verb == Verb.REVIEW else f"reply {request.comment}"
-
-
-class CommentThread:
-    """A pull request's comments, among which the bot finds and edits its own."""
-
-    def __init__(self, forge: Forge, number: int) -> None:
-        self.comments: list[Comment] = forge.comments(number)
-        self._forge = forge
-        self._number = number
-        self._posted: set[str] = set()
-
-    def has(self, key: str) -> bool:
-        return key in self._posted or self._find(key) is not None
-
-    def say(self, key: str, text: str) -> None:
-        """There is one comment for each key. It is found by its mark, so a lost answer cannot make a second."""
-        body = fit(f"{hidden_mark(key)}\n{text}")
-        if key in self._posted:
-            self.comments = self._forge.comments(self._number)
-        if (found := self._find(key)) is None:
-            self._forge.add_comment(self._number, body)
-        elif found.body.strip() != body.strip():
-            self._forge.edit_comment(found.id, body)
-        self._posted.add(key)
-
-    def _find(self, key: str) -> Comment | None:
-        login, mark = self._forge.own_login(), hidden_mark(key)
-        return next((one for one in self.comments if one.author == login and one.body.startswith(mark)), None)

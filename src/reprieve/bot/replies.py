@@ -68,6 +68,18 @@ def status_for(request: BotRequest, context: str, url: str | None) -> CommitStat
     return CommitStatus(context, _STATES.get(detail.get("verdict", ""), "error"), summary, url)
 
 
+def merge_group_failed(request: BotRequest, page: str | None) -> str:
+    detail = request.detail
+    parts = [
+        f"## In the merge queue, pipeline {request.pipeline} {_verdict(detail)}",
+        f"On {_commit(request)}: this, merged into {code(request.base or '')} and all that is ahead of it in the queue."
+        f" [Stages and logs]({page})",
+        code(detail["error"]) if "error" in detail else detail["headline"],
+        detail.get("report", ""),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
 def _pipeline(request: BotRequest, head: str, page: str | None) -> str:
     detail = request.detail
     heading = _progress(request) if request.phase != Phase.ENDED else _verdict(detail)

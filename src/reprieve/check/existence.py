@@ -10,6 +10,7 @@ from reprieve.config import Config
 from reprieve.source.answers import Answer, Presence, dead_line_fault
 from reprieve.source.index import SourceIndex
 from reprieve.suite.lists import Lists
+from reprieve.suite.starts import USUAL, Starts
 from reprieve.text import nearest
 from reprieve.waivers.dialects import dialect_of
 from reprieve.waivers.document import Document
@@ -79,7 +80,9 @@ class ExistenceCheck:
         """Ask pytest about every id that the source did not confirm."""
         answers = self._answers.items()
         left_out = {test for test, answer in answers if (answer.state, answer.level) == (Presence.MISSING, "file")}
-        left_out.update(filter(dialect_of(self._config).is_made_at_run_time, self._answers))
+        made = filter(dialect_of(self._config).is_made_at_run_time, self._answers)
+        starts = Starts(self._config)
+        left_out.update(test for test in made if starts.of(test) is USUAL)
         doubtful = [test for test, answer in answers if answer.state is not Presence.EXISTS and test not in left_out]
         files = {file: Entry(file) for file in map(file_of, doubtful)}
         selections = [entry for entry in entries if entry.has_expression and left_out.isdisjoint(entry.paths)]

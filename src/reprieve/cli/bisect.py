@@ -33,7 +33,7 @@ def command(
     if not 0.5 <= confidence <= 0.999999:
         raise ReprieveError(f"--confidence must lie between 0.5 and 0.999999, not {confidence:g}")
     project = Project.find()
-    project.config = options.for_trials(options.with_python(project.config, python), timeout, pytest_args)
+    project.config = options.for_trials(project.config, python, timeout, pytest_args, None)
     target = project.target(test)
     if target.selection:
         raise ReprieveError("name one test, class or file, and give other arguments through --pytest-args")

@@ -15,10 +15,10 @@ from reprieve.errors import ReprieveError
 
 # In the order of the help. Each is the function `command`, or `NAME_command`, in the module of its name.
 COMMANDS = (
-    *("init", "list", "why", "waive", "unwaive", "verify", "sweep", "reproduce", "evidence", "bisect"),
+    *("init", "list", "why", "waive", "unwaive", "verify", "sweep", "audit", "reproduce", "evidence", "bisect"),
     *("check", "fmt", "diff", "merge", "effective", "review", "sign-off"),
     *("ingest", "triage", "perf", "metrics", "accept", "stages", "plan", "run", "report", "serve"),
-    *("sync", "prune"),
+    *("sync", "prune", "inside", "work"),
 )
 _MODULES = {"list": "listing", "sign-off": "sign_off", "effective": "merge"}
 

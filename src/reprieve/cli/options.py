@@ -33,7 +33,9 @@ Tests = Annotated[
 MaxRate = Annotated[float | None, typer.Option(help="The failure rate to rule out. Default: 0.05.")]
 Confidence = Annotated[float | None, typer.Option(help="How sure to be of that. Default: 0.95.")]
 Jobs = Annotated[int | None, typer.Option("--jobs", "-j", min=1, max=1024, help="Jobs at a time.")]
-Runner = Annotated[str | None, typer.Option(metavar="local|slurm", help="Where to run. Default: the settings'.")]
+Runner = Annotated[
+    str | None, typer.Option(metavar="local|slurm|workers", help="Where to run. Default: the settings'.")
+]
 Timeout = Annotated[
     str | None,
     typer.Option(metavar="TIME", help="Limit for each trial of a test, as 90s or 30m. Default: the settings'."),
@@ -41,6 +43,7 @@ Timeout = Annotated[
 NoRehearsal = Annotated[
     bool, typer.Option("--no-rehearsal", help="Do not try the edit in the freed tests' stages or suite.")
 ]
+Budget = Annotated[str | None, typer.Option(metavar="TIME", help="As 90s, 2h or 8gpuh. Default: 30m.")]
 Seed = Annotated[int | None, typer.Option(help="Choose hash seeds and orders from this number.")]
 PytestArgs = Annotated[str | None, typer.Option(metavar="ARGS", help="More arguments for pytest.")]
 Python = Annotated[
@@ -67,13 +70,18 @@ def budget(typed: str | None, config: Config) -> values.Budget:
     return config.sweep.budget if typed is None else _read("--budget", values.budget, typed)
 
 
-def for_trials(config: Config, timeout: str | None, pytest_args: str | None) -> Config:
+def for_trials(
+    config: Config, python: str | None, timeout: str | None, pytest_args: str | None, runner: str | None
+) -> Config:
+    """With the flags of a command that starts pytest."""
     try:
         arguments = config.pytest_args + values.arguments(pytest_args or "")
     except ValueError as error:
         raise ReprieveError(f"--pytest-args {error}") from None
     verify = config.verify if timeout is None else VerifySettings(_read("--timeout", values.duration, timeout))
-    return config._replace(verify=verify, pytest_args=arguments)
+    kind = config.runner.kind if runner is None else _read("--runner", values.runner_kind, runner)
+    config = config._replace(verify=verify, pytest_args=arguments, runner=config.runner._replace(kind=kind))
+    return with_python(config, python)
 
 
 def with_python(config: Config, typed: str | None) -> Config:
@@ -81,13 +89,8 @@ def with_python(config: Config, typed: str | None) -> Config:
     if typed is None:
         return config
     is_a_path = os.path.exists(typed) or os.path.basename(typed) != typed
-    return config._replace(python=os.path.abspath(os.path.expanduser(typed)) if is_a_path else typed)
-
-
-def with_runner(config: Config, kind: str | None) -> Config:
-    if kind is None:
-        return config
-    return config._replace(runner=config.runner._replace(kind=_read("--runner", values.runner_kind, kind)))
+    starts = tuple(start._replace(python=None) for start in config.starts)
+    return config._replace(python=os.path.abspath(os.path.expanduser(typed)) if is_a_path else typed, starts=starts)
 
 
 def platform_name(typed: str, flag: str = "--platform") -> str:

@@ -57,7 +57,7 @@ def reproduction_json(found: "Reproduction", project: "Project") -> dict[str, ob
     fields = {name: getattr(found, name) for name in ("test", "kind", "summary", "tests", "needs", "platform")}
     return fields | {
         "commit": found.commit_sha,
-        "command": project.command_for(found.tests, found.launch, found.hash_seed),
+        "command": project.command_for(found.test, found.tests, found.launch, found.hash_seed),
     }
 
 

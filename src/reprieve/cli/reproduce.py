@@ -9,6 +9,7 @@ from reprieve.project import Project
 from reprieve.release.reproduce import Reenactment, recorded_failure, reproduce
 from reprieve.release.trials.site import open_site
 from reprieve.text import capped, counted
+from reprieve.waivers.entry import Entry
 
 
 def command(
@@ -31,9 +32,7 @@ def command(
     Exits 0 if it failed again, and otherwise 3.
     """
     project = Project.find()
-    project.config = options.with_runner(
-        options.for_trials(options.with_python(project.config, python), timeout, pytest_args), runner
-    )
+    project.config = options.for_trials(project.config, python, timeout, pytest_args, runner)
     target = project.target(test)
     if target.selection:
         raise ReprieveError("name one test, and give other arguments through --pytest-args")
@@ -41,7 +40,7 @@ def command(
     try:
         with (
             stoppable(),
-            open_site(project, options.optional_platform(platform), 1) as site,
+            open_site(project, options.optional_platform(platform), 1, [Entry(recorded.test)]) as site,
             progress("runs") as on_progress,
         ):
             result = reproduce(project, site, recorded, seed, lambda runs: on_progress(runs, runs + 1))

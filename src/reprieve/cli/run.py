@@ -32,6 +32,8 @@ def command(
     runner: options.Runner = None,
     jobs: options.Jobs = None,
     out: Annotated[Path | None, typer.Option("--output", "-o", metavar="DIR", help="For logs and JUnit XML.")] = None,
+    build_to: Annotated[Path | None, typer.Option(metavar="DIR", help="Only build, and put the outputs there.")] = None,
+    builds_from: Annotated[Path | None, typer.Option(metavar="DIR", help="Take what --build-to wrote.")] = None,
     pytest_args: options.PytestArgs = None,
     python: options.Python = None,
     waives_file: options.WaivesFile = None,
@@ -44,12 +46,11 @@ def command(
     asked = read_request(context, base, after_merge, build_number)
     if plan and (base or after_merge or asked.flags.selecting or asked.flags.post_merge):
         raise ReprieveError("--plan has already chosen the stages; only --stage can choose among them")
-    project = Project.find(waives_file)
-    project.config = options.with_runner(
-        options.for_trials(options.with_python(project.config, python), None, pytest_args), runner
-    )
+    project = Project.find(waives_file).on_branch(base)
+    project.config = options.for_trials(project.config, python, None, pytest_args, runner)
+    request = RunRequest(asked, plan, stage, jobs, out, build_to=build_to, builds_from=builds_from)
     with stoppable(), progress("tests") as on_progress:
-        pipeline = run_pipeline(project, RunRequest(asked, plan, stage, jobs, out), _Live(on_progress))
+        pipeline = run_pipeline(project, request, _Live(on_progress))
     output.warn(pipeline.warnings)
     (_show_json if as_json else _show)(pipeline)
     raise typer.Exit(_EXITS.get(pipeline.verdict, output.INCONCLUSIVE))

@@ -1,13 +1,15 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from reprieve.cli import options, output
-from reprieve.pipeline.stages import list_stages
+from reprieve.pipeline.stages import list_stages, write_list
 from reprieve.project import Project
 from reprieve.suite.stages import Stage
 from reprieve.text import counted
 from reprieve.waivers.entry import Entry
+from reprieve.waivers.render import render_line
 
 _FIELDS = (
     "name",
@@ -30,11 +32,17 @@ def command(
     test: Annotated[
         list[str] | None, typer.Option(metavar="PATTERN", help="Only stages with this test: an id, or words of it.")
     ] = None,
+    out: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write one stage's test list, of all shards.")
+    ] = None,
     waives_file: options.WaivesFile = None,
     as_json: options.AsJson = False,
 ) -> None:
     """List the stages, or find those that run a test."""
-    found = list_stages(Project.find(waives_file), names or (), test or ())
+    project = Project.find(waives_file)
+    found = list_stages(project, names or (), test or ())
+    if out:
+        write_list(project, [stage for stage, _ in found], out)
     if as_json:
         output.show_json(stages=[_as_json(stage, entries) for stage, entries in found])
         return
@@ -42,13 +50,14 @@ def command(
         output.say(f"{stage.name}: {', '.join([counted(len(entries), 'entry', 'entries'), *_traits(stage)])}")
         if names or test:
             for entry in entries:
-                output.say(f"  {entry.test}")
+                output.say(f"  {render_line(entry)}")
     if not found:
         output.say("No stage has such a test.")
 
 
 def _as_json(stage: Stage, entries: list[Entry]) -> dict[str, object]:
-    return {name: getattr(stage, name) for name in _FIELDS} | {"tests": [entry.test for entry in entries]}
+    listed = {"tests": [entry.test for entry in entries], "lines": list(map(render_line, entries))}
+    return {name: getattr(stage, name) for name in _FIELDS} | listed
 
 
 def _traits(stage: Stage) -> list[str]:

@@ -31,7 +31,7 @@ _COLOURS = {
 
 
 def command(
-    budget: Annotated[str | None, typer.Option(metavar="TIME", help="As 90s, 2h or 8gpuh. Default: 30m.")] = None,
+    budget: options.Budget = None,
     bug: Annotated[str | None, typer.Option(metavar="REF", help="Only the lines under this bug.")] = None,
     only_estimate: Annotated[
         bool, typer.Option("--estimate", help="Say what proof would cost, and run no test.")
@@ -62,9 +62,7 @@ def command(
     """
 
     project = Project.find(waives_file)
-    project.config = options.with_runner(
-        options.for_trials(options.with_python(project.config, python), timeout, pytest_args), runner
-    )
+    project.config = options.for_trials(project.config, python, timeout, pytest_args, runner)
     trials = TrialOptions(seed=seed, rehearse=not no_rehearsal, extra_arguments=values.arguments(pytest_args or ""))
     request = SweepRequest(options.budget(budget, project.config), trials, apply, relink, bug)
     rule, platform, proposed = project.rule(max_rate, confidence), options.optional_platform(platform), None

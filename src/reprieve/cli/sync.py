@@ -28,7 +28,8 @@ def command(
 
     project = Project.find()
     with_texts = project.config.sync.failure_texts and not no_failure_texts
-    done = sync(project, SyncRequest(remote, not no_push, with_texts, project.main.has(find_origin(project))))
+    is_on_main = project.on_branch(project.config.mains[0]).main.has(find_origin(project))
+    done = sync(project, SyncRequest(remote, not no_push, with_texts, is_on_main))
     output.warn(done.warnings)
     if done.refusal:
         output.remark(f"This clone may not push to {fit_to_show(remote)}, so it has only read ({done.refusal}).")

@@ -5,10 +5,11 @@ from typing import Annotated
 import typer
 
 from reprieve.cli import options, output
-from reprieve.edits.waive import WaiverTerms, still_there, waive
+from reprieve.edits.waive import WaiverTerms, still_there, waive, without_wrappers
 from reprieve.errors import ReprieveError, place
 from reprieve.project import Project
 from reprieve.suite import id_lists
+from reprieve.suite.prefixes import split_prefix
 from reprieve.text import counted
 from reprieve.waivers.entry import SKIP, XFAIL, Entry, UnreadableLine
 from reprieve.waivers.fields import read_date
@@ -36,14 +37,18 @@ def command(
         raise ReprieveError("name the tests to waive, or give --last-failed or --from FILE")
     project = Project.find(waives_file)
     platforms = tuple(map(options.platform_name, platform or ()))
-    terms = WaiverTerms(
-        bug, platforms, XFAIL if xfail else SKIP, match, owner, date.today(), _date(until), permanent or None
-    )
+    bug, action = project.bug_as_listed(bug), XFAIL if xfail else SKIP
+    terms = WaiverTerms(bug, platforms, action, match, owner, date.today(), _date(until), permanent or None)
     targets = [project.target(test) for test in tests or ()]
+    failed = []
     if last_failed:
-        targets += still_there(project, id_lists.last_failed(project.here, project.config.folder, project.roots))
+        folder, has_prefixes = project.config.folder, project.dialect.has_prefixes
+        failed += still_there(
+            project, id_lists.last_failed(project.here, folder, project.roots, has_prefixes=has_prefixes)
+        )
     if from_file is not None:
-        targets += _from_list(project, from_file)
+        failed += _from_list(project, from_file)
+    targets += without_wrappers(failed)
     outcome = waive(project, targets, terms, replace=replace)
     output.warn([*outcome.edit.document.bad_lines, *outcome.warnings])
     if as_json:
@@ -63,7 +68,9 @@ def _date(typed: str | None) -> date | None:
 
 
 def _from_list(project: Project, path: Path) -> list[Entry]:
-    return [
-        entry if entry.selection else entry._replace(test=project.roots.id_from(project.here, entry.test))
-        for entry in id_lists.read_id_list(options.read_text(path))
-    ]
+    def own_id(test: str) -> str:
+        _, plain = split_prefix(test, project.roots, project.here, has_prefixes=project.dialect.has_prefixes)
+        return project.roots.id_from(project.here, plain)
+
+    entries = id_lists.read_id_list(options.read_text(path))
+    return [entry if entry.selection else entry._replace(test=own_id(entry.test)) for entry in entries]

@@ -69,7 +69,7 @@ def command(
         _show_record(record)
     if replay:
         output.say(f"Replayed on {date.fromtimestamp(replay.time)}: {replay.summary}")
-        output.say(f"  {project.command_for(replay.tests, replay.launch, replay.hash_seed)}")
+        output.say(f"  {project.command_for(replay.test, replay.tests, replay.launch, replay.hash_seed)}")
 
 
 def _stages(project: Project, target: Entry) -> list[str] | None:

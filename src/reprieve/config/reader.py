@@ -9,7 +9,7 @@ from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
 from reprieve.config import values
-from reprieve.config.settings import Config, Key, Overrides
+from reprieve.config.settings import Config, Host, Key, Overrides
 from reprieve.errors import ReprieveError
 from reprieve.files import TextFile
 from reprieve.text import did_you_mean, excerpt
@@ -30,6 +30,11 @@ def read_config(path: Path) -> Config | None:
     for root in config.roots:
         if not os.path.isdir(root):
             raise _error(file, ("root",), f"the root {excerpt(os.path.relpath(root, path.parent))} is not a folder")
+    for start in config.starts:
+        if not os.path.exists(path.parent / start.path):
+            raise _error(file, ("start", start.path), f"there is no {excerpt(start.path)} for this start")
+        if not os.path.isdir(path.parent / start.folder):
+            raise _error(file, ("start", start.path, "folder"), f"{excerpt(start.folder)} is not a folder")
     return config
 
 
@@ -56,7 +61,7 @@ def settings_of(table: Any) -> dict[str, tuple[str, Any]]:
     for name, hint in table.__annotations__.items():
         if get_origin(hint) in (Union, UnionType):  # `| None`, for one that may be unset
             hint = get_args(hint)[0]
-        if hint not in (str, bool, Path):  # these have no reader
+        if hint not in (str, bool, Path, Host):  # these have no reader
             keys = [extra for extra in getattr(hint, "__metadata__", ()) if isinstance(extra, Key)]
             found[str(keys[0]) if keys else name.replace("_", "-")] = name, hint
     return found
@@ -134,6 +139,12 @@ def _faults(config: Config) -> Iterator[tuple[Keys, str]]:
             re.compile(pattern).sub(identity, "")
         except (re.error, IndexError) as error:
             yield ("bugs", pattern), f"bad bug pattern {excerpt(pattern)}: {error}"
+    for branch in config.main_branches:
+        if re.search(r"[\s*?\[~^:\\]", branch):
+            yield ("main-branch",), f"{excerpt(branch)} is no branch's name; name each one, since there are no patterns"
+    for build in config.builds:
+        if build.cpu and not build.outputs:
+            yield ("builds", build.name), f"builds.{build.name} has a cpu, and so needs outputs to keep for it"
     if config.tracker and config.tracker.kind == "command" and not config.tracker.command:
         yield ("tracker",), 'the tracker needs a command, or kind = "github" or "gitea"'
     for key, service in (("tracker", config.tracker), ("forge", config.forge)):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from reprieve.config import values
+from reprieve.text import lasting_repr
 
 USUAL_MAINS = ("main", "master")
 DEFAULT_WAIVERS = "waives.txt"
@@ -116,6 +117,7 @@ class TriagePolicy(NamedTuple):
     max_waivers: Count = 50
     never_waive: Texts = ()
     kinds: tuple[KindRule, ...] = ()
+    flaky_rate: Fraction = 0.05
 
 
 class PerfPolicy(NamedTuple):
@@ -158,6 +160,33 @@ class Build(NamedTuple):
     outputs: Annotated[tuple[str, ...], values.relative_globs] = ()
     pool: Text | None = None
     timeout: Seconds = 4 * 3600
+    cpu: Annotated[str, values.processor] | None = None
+    image: Annotated[str, values.image] | None = None
+
+    def __repr__(self) -> str:
+        return lasting_repr(self, ("cpu", "image"))
+
+
+class Start(NamedTuple):
+    """`[start.PATH]`: how pytest is started for the tests in a folder or a file."""
+
+    path: str  # from the project's folder, as is the next
+    folder: Text = "."
+    python: Text | None = None
+    command: Annotated[tuple[str, ...], values.templates] = ()  # in place of `python -m pytest`
+    pytest_args: Annotated[tuple[str, ...], values.templates] = ()
+    env: Mapping[str, Annotated[str, values.template]] = {}
+    process_per_entry: Flag = False
+
+
+class ContainerSettings(NamedTuple):
+    """`[container]`: how an image is run."""
+
+    engine: Annotated[str, values.one_of("apptainer", "docker", "pyxis")] = "apptainer"
+    python: Text = "python3"
+    mounts: Texts = ()
+    pass_env: Texts = ()
+    args: Arguments = ()
 
 
 class RetryPolicy(NamedTuple):
@@ -194,6 +223,33 @@ class SlurmSettings(NamedTuple):
     high_priority: Arguments = ()
     max_wait: Seconds = 24 * 3600
     pools: Mapping[str, SlurmPool] = {}
+    srun_args: Arguments = ()
+
+
+class WorkerSettings(NamedTuple):
+    """`[workers]`: how the team's own engine starts `reprieve work`."""
+
+    submit: Text | None = None
+    cancel: Text | None = None
+    url: Address | None = None  # by default `serve.url`
+    max_wait: Seconds = 24 * 3600
+    silence: Seconds = 120
+
+
+class SandboxSettings(NamedTuple):
+    """`[sandbox]`: what the bot's local jobs may see. The server's own holds."""
+
+    enabled: Flag = False
+    network: Flag = False
+    mounts: Texts = ()
+    pass_env: Texts = ()
+
+
+class Host(NamedTuple):
+    """The server that has started this process. No file of settings can say this."""
+
+    folder: Path
+    private: tuple[Path, ...]  # its own folders
 
 
 class ForgeSettings(NamedTuple):
@@ -214,6 +270,11 @@ class ServeSettings(NamedTuple):
     pipelines: Count = 1
     refresh: Seconds = 120
     commands_per_minute: Count = 10
+    prefix: Annotated[str, values.word] = "/bot"
+    status: Annotated[str, values.word] = "reprieve"
+    shadow: Flag = False
+    shadow_runs: Flag = False
+    old_status: Text | None = None
 
 
 class BotPolicy(NamedTuple):
@@ -229,6 +290,7 @@ class BotPolicy(NamedTuple):
     auto_waive: Flag = False
     sweep_every: Seconds | None = None
     sweep_platforms: Annotated[tuple[str, ...], values.platform_names] = ()
+    auto_waive_flaky: Flag = False
 
 
 class Config(NamedTuple):
@@ -267,6 +329,12 @@ class Config(NamedTuple):
     forge: ForgeSettings | None = None
     serve: ServeSettings = ServeSettings()
     bot: BotPolicy = BotPolicy()
+    starts: Annotated[tuple[Start, ...], Key("start")] = ()
+    container: ContainerSettings = ContainerSettings()
+    workers: WorkerSettings = WorkerSettings()
+    sandbox: SandboxSettings = SandboxSettings()
+    host: Host | None = None
+    branch: str | None = None  # the main branch that the work is for, where a caller knows
 
     @classmethod
     def default(cls, folder: Path) -> "Config":
@@ -275,6 +343,27 @@ class Config(NamedTuple):
     @property
     def mains(self) -> tuple[str, ...]:
         return self.main_branches or USUAL_MAINS
+
+    @property
+    def lines_of_work(self) -> list[tuple[str, ...]]:
+        """Each main branch has its own results. Only `main` and `master` are two names of one."""
+        usual = tuple(name for name in self.mains if name in USUAL_MAINS)
+        return list(dict.fromkeys(usual if name in usual else (name,) for name in self.mains))
+
+    def plain_branch(self, name: str) -> str:
+        """As CI systems spell them, `refs/heads/main` and `origin/main` are `main` too."""
+        name = name.removeprefix("refs/heads/")
+        remotes = name.removeprefix("refs/").removeprefix("remotes/")
+        return next((one for one in self.mains if remotes in (f"origin/{one}", f"upstream/{one}")), name)
+
+    @property
+    def is_sandboxed(self) -> bool:
+        return self.host is not None and self.sandbox.enabled and self.runner.kind == "local"
+
+    @property
+    def keeps_code_away(self) -> bool:
+        """Whether the checkout's code is never to run as this process's user, or to see its files."""
+        return self.is_sandboxed or self.runner.kind == "workers"
 
     def stage_files(self) -> list[Path]:
         return list(self.stages) or [path for path in [self.folder / "stages.yml"] if os.path.lexists(path)]

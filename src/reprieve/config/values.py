@@ -58,7 +58,35 @@ def one_of(*choices: str) -> Callable[[object], str]:
     return read
 
 
-runner_kind = one_of("local", "slurm")
+runner_kind = one_of("local", "slurm", "workers")
+processor = one_of("x86_64", "aarch64")
+PLACEHOLDERS = ("project", "stage", "output", "list")
+
+
+def _with_known_placeholders(word: str) -> str:
+    if set(re.findall(r"\{([a-z_-]+)\}", word)).difference(PLACEHOLDERS):
+        raise ValueError("can have only the placeholders " + ", ".join(f"{{{name}}}" for name in PLACEHOLDERS))
+    return word
+
+
+def template(value: object) -> str:
+    return _with_known_placeholders(text(value))
+
+
+def templates(value: object) -> tuple[str, ...]:
+    return tuple(map(_with_known_placeholders, arguments(value)))
+
+
+def word(value: object) -> str:
+    if not re.fullmatch(r"[\w/@!:.-]{1,50}", text(value), re.ASCII):
+        raise ValueError("must be one word of letters, digits and / @ ! : . - _")
+    return text(value)
+
+
+def image(value: object) -> str:
+    if text(value).startswith("-") or not text(value).isprintable():
+        raise ValueError("must be an image's name or path")
+    return text(value)
 
 
 def duration(value: object) -> float:

@@ -4,19 +4,24 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from reprieve.dashboard.health import FlakyTest, MainHealth, RedStage, flakiest, read_main_branch
+from reprieve.dashboard.health import MainHealth, read_main_branch
+from reprieve.dashboard.payoff import Payoff, read_payoff
 from reprieve.dashboard.readiness import Readiness
+from reprieve.dashboard.red import RedStage
 from reprieve.dashboard.timeline import DailyCount, Timeline, read_timeline
 from reprieve.dashboard.waivers import WaiverRow, tally, waiver_rows, with_bug_states
 from reprieve.edits.bugs import Bug, look_up
 from reprieve.errors import ReprieveError
 from reprieve.git.revisions import UNSHALLOW
 from reprieve.history import evidence
+from reprieve.history.browsing import shown_main
+from reprieve.history.queries import History
 from reprieve.project import Project
 from reprieve.text import printable
+from reprieve.triage.flaky.survey import FlakyTest, survey
 from reprieve.waivers.document import load_waivers
 
-_TRACKER_SECONDS = 60
+_TRACKER_SECONDS, _MOST_FLAKY = 60, 10
 
 
 @dataclass
@@ -30,6 +35,7 @@ class Board:
     has_results: bool = False
     main: MainHealth = field(default_factory=MainHealth)
     flakiest: list[FlakyTest] = field(default_factory=list)
+    payoff: Payoff = field(default_factory=Payoff)
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,7 @@ class Overview:
     closed_but_failing: list[WaiverRow]
     flakiest: list[FlakyTest]
     warnings: list[str]
+    payoff: Payoff = field(default_factory=Payoff)
 
 
 def read_board(project: Project) -> Board:
@@ -70,9 +77,12 @@ def read_board(project: Project) -> Board:
     if project.has_history:
         with project.open_history() as database:
             board.has_results = not evidence.is_empty(database)
-            main = project.main._replace(has_unversioned=True)
+            main = shown_main(database, project.main, is_in_git=bool(project.code.head))
             board.main = read_main_branch(project, main, database, document)
-            board.flakiest = flakiest(main, database)
+            found = survey(project, History(database), most=3 * _MOST_FLAKY)
+            flaky = [one.figures for one in found.records] if found else []
+            board.flakiest = flaky[:_MOST_FLAKY]
+            board.payoff = read_payoff(project, database, main, document, timeline, flaky)
     return board
 
 
@@ -102,4 +112,5 @@ def overview_of(project: Project, board: Board, bugs: BugStates) -> Overview:
         [row for row in rows if row.has_closed_bug and row.state is Readiness.FAILING],
         board.flakiest,
         [*board.warnings, *board.main.warnings, *map(printable, bugs.warnings)],
+        board.payoff,
     )

@@ -1,7 +1,8 @@
-"""Pipelines as they were stored, and their logs."""
+"""Pipelines as they are stored."""
 
 import json
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -10,15 +11,14 @@ from reprieve.history import browsing
 from reprieve.history.database import Database
 from reprieve.history.pipelines import unpack_outcomes
 from reprieve.history.requests import ACTIVE, Phase
-from reprieve.pipeline.run.detail import PipelineDetail, StepDetail
+from reprieve.pipeline.run.detail import RUNNING, PipelineDetail, StepDetail
 from reprieve.pipeline.run.result import DONE
-from reprieve.results.failure_text import fit_to_show
 from reprieve.runners.stage.order import without_variant
-from reprieve.triage import UNENDED
 from reprieve.triage.summary import Cause
 
-PART_BYTES = 512 * 1024
 MOST_TESTS = 500
+SILENCE_SECONDS = 30
+KILLED, _UNFINISHED = "killed", "unfinished"
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ class PipelineRow:
     pull_request: int | None
     asked_by: str | None
     run: int | None
+    state: str = ""  # its verdict; but `running` or `killed`, where that is `unfinished`
+    is_dirty: bool = False
 
 
 @dataclass(frozen=True)
@@ -101,15 +103,16 @@ def stored_pipeline(database: Database, number: int) -> PipelineView | None:
     ]
     reused = [one for one in tests if one.pipeline != number and not one.waiver]
     waived = [one for one in tests if one.waiver]
+    row = _row(found[0])
     stages = [
         StageRow(
             name, one["state"], one.get("counts", {}), one.get("seconds"), one.get("remarks", []), bool(one.get("log"))
         )
-        for name, one in _steps(detail, runs.values()).items()
+        for name, one in _steps(detail, runs.values(), row.state).items()
     ]
     causes = [Cause(**one) for one in detail.get("causes", ())]
     return PipelineView(
-        _row(found[0]),
+        row,
         detail.get("notes", []),
         stages,
         causes,
@@ -130,7 +133,7 @@ def newest_without_run(database: Database, newest_run: int | None) -> PipelineVi
 
 def log_path(database: Database, number: int, stage: str) -> Path | None:
     for row in browsing.list_pipelines(database, 0, 1, number):
-        log = _steps(detail_of(row), browsing.stages_of(database, number)).get(stage, {}).get("log")
+        log = _steps(detail_of(row), browsing.stages_of(database, number), RUNNING).get(stage, {}).get("log")
         return Path(log) if log else None
     return None
 
@@ -143,10 +146,19 @@ def step_of(stage: Any) -> StepDetail:
     return cast(StepDetail, {"state": stage.state, **json.loads(stage.detail or "{}")})
 
 
-def _steps(detail: PipelineDetail, runs: Iterable[Any]) -> dict[str, StepDetail]:
-    stages = {run.name: step_of(run) for run in runs}
-    waiting = {name: StepDetail(state="unfinished") for name in detail.get("planned", ()) if name not in stages}
-    return detail.get("builds", {}) | stages | waiting
+def _steps(detail: PipelineDetail, runs: Iterable[Any], state: str) -> dict[str, StepDetail]:
+    """`state` is the pipeline's."""
+    planned = detail.get("planned", [])
+    steps = {name: one for name, one in detail.get("started", {}).items() if name not in planned}
+    steps |= detail.get("builds", {})
+    steps |= {run.name: step_of(run) for run in runs}
+    for name in planned:
+        waiting = StepDetail(state="waiting" if state in ACTIVE else _UNFINISHED)
+        steps.setdefault(name, detail.get("started", {}).get(name, waiting))
+    for one in steps.values():
+        if one["state"] == RUNNING and state not in ACTIVE:
+            one["state"] = KILLED
+    return steps
 
 
 def _row(row: Any) -> PipelineRow:
@@ -160,7 +172,11 @@ def _row(row: Any) -> PipelineRow:
     elif not verdict and row.phase == Phase.ABORTED:
         verdict = "aborted"
     elif not verdict:
-        verdict, summary = "unfinished", summary or UNENDED
+        verdict = _UNFINISHED
+    state = verdict
+    if verdict == _UNFINISHED:
+        is_alive = time.time() - detail_of(row).get("alive_at", row.time) < SILENCE_SECONDS
+        state, summary = (RUNNING, "it is still running") if is_alive else (KILLED, "it was killed before its verdict")
     return PipelineRow(
         row.id,
         row.time,
@@ -172,38 +188,6 @@ def _row(row: Any) -> PipelineRow:
         int(number) if kind == "pull" else None,
         row.author,
         row.run,
+        state,
+        row.is_dirty,
     )
-
-
-@dataclass(frozen=True)
-class LogPart:
-    """The bytes of a log from `start` to `end`, as text."""
-
-    text: str
-    start: int
-    end: int
-    size: int
-
-
-def read_log_part(path: Path, homes: Sequence[Path], end: int | None) -> LogPart | None:
-    """Up to the byte `end`, by default the last. None if the log is gone, or does not lie within `homes`."""
-    # A job's code can write where its log is, and so leave a link there.
-    real = path.parent.parent.resolve() / path.parent.name / path.name
-    if (
-        path.name != "output.log"
-        or real.resolve() != real
-        or not any(real.is_relative_to(one.resolve()) for one in homes)
-    ):
-        return None
-    try:
-        if not real.is_file():
-            return None
-        with real.open("rb") as file:
-            size = file.seek(0, 2)
-            end = size if end is None else min(end, size)
-            start = file.seek(max(0, end - PART_BYTES))
-            data = file.read(end - start)
-    except OSError:
-        return None
-    cut = data.find(b"\n", 0, PART_BYTES // 2) + 1 if start else 0  # half a secret would escape its pattern
-    return LogPart(fit_to_show(data[cut:].decode(errors="replace")), start + cut, end, size)

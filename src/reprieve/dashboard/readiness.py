@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 from reprieve.plugin.expressions import selected_by_name
 from reprieve.project import Project
-from reprieve.release.gathering import decide_from_history
+from reprieve.release.gathering import decide_from_history, known_platforms
 from reprieve.release.ledger import Ledger
 from reprieve.release.standing import Standing
 from reprieve.release.sweep.dead import all_are_missing
 from reprieve.results.causes import telling_line
 from reprieve.source import answers
-from reprieve.text import printable
 from reprieve.waivers.document import Document
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.ids import id_key, lineage
@@ -61,11 +60,14 @@ class ReadinessReader:
         self._ledger = Ledger(project, project.rule(), None)
         self._matcher = Matcher(document.entries, project.dialect)
         self._has_source = not all_are_missing(project, document.waivers)
+        # At once, so that the reports which the tests share are read once.
+        self._known = self._ledger.tests_of_each(document.waivers)
+        self._ledger.load({test for own in self._known.values() if len(own) <= MOST_TESTS for test in own})
 
     def read(self, line: Entry) -> LineReadiness:
         if all(map(self._is_gone, line.paths)):
             return LineReadiness(Readiness.DEAD, [])
-        known = self._ledger.tests_below(id_key(printable(path)) for path in line.paths)
+        known = self._known[line]
         relying = [test for test in known if self._relies_on(line, test)]
         by_name = selected_by_name(line, relying)
         tests = list(islice((test for test in by_name or relying if not self._is_gone(test)), MOST_TESTS + 1))
@@ -74,24 +76,31 @@ class ReadinessReader:
         if line.selection and line.has_expression and (line.selection.marks or not by_name):
             tests = [test for test in tests if self._has_trials(line, test)]  # only they show what marks select
         standings: dict[str, list[Standing]] = {}
-        for test in tests:
-            for platform, traits in self._ledger.platforms(test).items():
-                if traits.may_have(line.platform):
-                    standings.setdefault(platform, []).append(self._ledger.standing(test, line, platform))
-        evidence = [_evidence(platform, own) for platform, own in sorted(standings.items())]
+        for test, platforms in known_platforms(tests, self._ledger, {}).items():
+            for platform in (name for name, traits in platforms.items() if traits.may_have(line.platform)):
+                if not (one := self._ledger.standing(test, line, platform)).skips_itself:
+                    standings.setdefault(platform, []).append(one)
         every = [one for own in standings.values() for one in own]
+        untried = [*beyond, *self._unseen(line, known)] if any(one.tally.streak for one in every) else []
+        evidence = [self._evidence(platform, own, bool(untried)) for platform, own in sorted(standings.items())]
         if any(one.route for one in every):
-            decision = decide_from_history(line, self._ledger, tests, [*beyond, *self._unseen(line, known)])
+            decision = decide_from_history(line, self._ledger, tests, untried)
             total, proven = len(decision.proven), sum(map(bool, decision.proven.values()))
             if decision.replacement == []:
                 return LineReadiness(Readiness.READY, [one for one in evidence if not one.runs_needed], total, proven)
-            if proven:
+            if proven and (decision.replacement or not any(one.is_failing for one in every)):
                 return LineReadiness(Readiness.PARTLY_READY, evidence, total, proven)
         if any(one.is_failing for one in every):
             return LineReadiness(Readiness.FAILING, evidence, len(tests))
         return LineReadiness(
             Readiness.PASSING if any(one.tally.streak for one in every) else Readiness.UNTRIED, evidence, len(tests)
         )
+
+    def _evidence(self, platform: str, standings: list[Standing], has_untried: bool) -> PlatformProgress:
+        runs = [(one.runs_left, -one.tally.streak) for one in standings]
+        needed, clean = max(runs + [(self._ledger.rule.runs_needed, 0)] * has_untried)
+        errors = (telling_line(one.failure) if one.failure else "failed" for one in standings if one.is_failing)
+        return PlatformProgress(platform, -clean, needed, next(errors, None))
 
     def _relies_on(self, line: Entry, test: str) -> bool:
         return self._matcher.relies_on(test, line, (None, line.platform).__contains__)
@@ -112,9 +121,3 @@ class ReadinessReader:
             islice((one for one in plain if id_key(one) not in seen and self._relies_on(line, one)), MOST_TESTS)
         )
         return selected_by_name(line, unseen)
-
-
-def _evidence(platform: str, standings: list[Standing]) -> PlatformProgress:
-    least = max(standings, key=lambda one: (one.runs_left, -one.tally.streak))
-    errors = (telling_line(one.failure) if one.failure else "failed" for one in standings if one.is_failing)
-    return PlatformProgress(platform, least.tally.streak, least.runs_left, next(errors, None))

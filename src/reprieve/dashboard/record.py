@@ -1,14 +1,15 @@
 """All that is known of one test, or of a class, file or folder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
-from itertools import islice
 
 from reprieve.dashboard.timeline import ListStay, Timeline
+from reprieve.dashboard.verdict import TestVerdict, verdict_of
 from reprieve.dashboard.waivers import WaiverRow
 from reprieve.errors import ReprieveError
 from reprieve.history import browsing, evidence
 from reprieve.history.database import Database
+from reprieve.history.flakes import first_runs
 from reprieve.history.queries import History
 from reprieve.perf.trends import Chart, trends
 from reprieve.pipeline.stages import stages_running
@@ -17,6 +18,8 @@ from reprieve.project import Project
 from reprieve.results.causes import signature, telling_line
 from reprieve.results.outcomes import Failure
 from reprieve.text import printable
+from reprieve.triage import command_to_repeat
+from reprieve.triage.summary import end_of_output
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.grammar import read_if_possible
 from reprieve.waivers.ids import holds, id_key
@@ -37,6 +40,11 @@ class FailureKind:
     last_time: float
     last_commit: str | None
     platforms: list[str]
+    # Of the latest.
+    stage: str | None = None
+    pipeline: int | None = None
+    output: str = ""
+    command: str | None = None
 
 
 @dataclass(frozen=True)
@@ -65,38 +73,49 @@ class TestRecord:
     metrics: list[Chart]
     below: list[str]
     warnings: list[str]
+    verdict: TestVerdict = field(default_factory=TestVerdict)
+    expected_failures: dict[str, int] = field(default_factory=dict)  # by platform: a part of the skipped in `counts`
+    left_out: dict[str, int] = field(default_factory=dict)  # of the lists above that were cut short
 
 
 def record_of(
-    project: Project, database: Database, test: str, rows: list[WaiverRow], timeline: Timeline
+    project: Project, database: Database, test: str, rows: list[WaiverRow], timeline: Timeline, offset: int = 0
 ) -> TestRecord | None:
-    """None for a name that neither the history nor the list knows."""
+    """None for a name that neither the history nor the list knows. `offset` is that of its results."""
     key, history = id_key(test), History(database)
-    results = browsing.results_of(database, key, 0, RESULTS)
+    results, has_results = browsing.results_of(database, key, offset, RESULTS), bool(history.results(key, 0, 1))
     below = sorted(set(evidence.tests_below(database, [key])) - {key})
     waivers = [row for row in rows if _bears_on(project, database, _as_entry(row), test)]
     former = [spell for spell in timeline.past if _bears_on(project, database, spell.line, test)]
     named = (*(row.test for row in waivers), *(spell.line.test for spell in former))
-    if not (results or below or any(holds(test, name) for name in named)):
+    if not (has_results or below or any(holds(test, name) for name in named)):
         return None
-    warnings, stages, charts = [], None, []
+    warnings, stages, series = [], None, []
     try:
         if project.config.stage_files():
             stages = [stage.name for stage in stages_running(project, read_if_possible(test) or Entry(test))]
-        charts = [one.chart() for one in islice(trends(project, database, key), MOST_CHARTS)] if results else []
+        series = list(trends(project, database, key)) if has_results else []
     except ReprieveError as error:
         warnings.append(printable(str(error)))
+    beyond = {
+        "below": len(below) - MOST_BELOW,
+        "former_waivers": len(former) - MOST_BELOW,
+        "metrics": len(series) - MOST_CHARTS,
+    }
     return TestRecord(
         test,
-        history.counts([key]) if results else {},
+        history.counts([key]) if has_results else {},
         results,
         _failures(project, history, key),
         waivers,
         list(map(_former, former[:MOST_BELOW])),
         stages,
-        charts,
+        [one.chart() for one in series[:MOST_CHARTS]],
         below[:MOST_BELOW],
         warnings,
+        verdict_of(project, history, key) if has_results else TestVerdict(),
+        browsing.expected_failures(database, key) if has_results else {},
+        {name: count for name, count in beyond.items() if count > 0},
     )
 
 
@@ -134,8 +153,13 @@ def _failures(project: Project, history: History, test: str) -> list[FailureKind
         if failure not in causes:
             kind, report = kinds.of(failure), past.report
             causes[failure] = signature(test, failure, kind)
-            first = FailureKind(kind, telling_line(failure), failure.text, 0, report.time, report.commit_sha, [])
-            found.setdefault(causes[failure], first)
+            if causes[failure] not in found:
+                found[causes[failure]] = FailureKind(
+                    *(kind, telling_line(failure), failure.text, 0, report.time, report.commit_sha, [], report.stage),
+                    browsing.pipeline_of(history.database, first_runs(history.database, [report.id])[report.id]),
+                    end_of_output(failure),
+                    None if project.lacks_file_of(test) else command_to_repeat(project, test, report, failure),
+                )
         own = found[causes[failure]]
         own.count, own.platforms = own.count + 1, sorted({*own.platforms, past.report.platform} - {""})
     return list(found.values())

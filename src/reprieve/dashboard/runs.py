@@ -40,6 +40,8 @@ class RunView:
     cause_count: int = 0
     causes: list[Cause] = field(default_factory=list)
     flaky: list[str] = field(default_factory=list)
+    is_dirty: bool = False
+    is_trial: bool = False
 
 
 def stored_run(project: Project, database: Database, number: int) -> RunView | None:
@@ -69,4 +71,6 @@ def _bare(reports: list[StoredReport], pipeline: PipelineRow | None) -> RunView:
     ]
     failed, incomplete = sum(one.failed for one in reports), sum(bool(one.problem) for one in reports)
     verdict = browsing.run_verdict(failed, incomplete, pipeline.verdict if pipeline else "passed")
-    return RunView(reports[0].time, reports[0].commit_sha, reports[0].branch, verdict, rows, pipeline)
+    first = reports[0]
+    view = RunView(first.time, first.commit_sha, first.branch, verdict, rows, pipeline)
+    return replace(view, is_dirty=first.is_dirty, is_trial=first.is_trial)

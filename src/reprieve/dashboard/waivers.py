@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date
 from enum import StrEnum
 from typing import Any
@@ -15,6 +15,7 @@ from reprieve.project import Project
 from reprieve.text import printable
 from reprieve.waivers.document import Document
 from reprieve.waivers.entry import Entry
+from reprieve.waivers.fields import is_on_parole
 
 NONE = "(none)"
 AGES = {"under a week": 7, "1 to 4 weeks": 28, "1 to 3 months": 91, "3 to 12 months": 365, "over a year": 10**9}
@@ -52,6 +53,7 @@ class WaiverRow:
     evidence: list[PlatformProgress]
     tests: int  # that are known to rely on it
     proven_tests: int  # on at least one platform
+    is_on_parole: bool = False
 
     @property
     def has_closed_bug(self) -> bool:
@@ -90,6 +92,7 @@ def waiver_rows(project: Project, document: Document, timeline: Timeline) -> lis
                 readiness.evidence,
                 readiness.tests,
                 readiness.proven_tests,
+                is_on_parole(line.comment),
             )
         )
     return rows
@@ -127,7 +130,9 @@ FACETS: dict[str, Callable[[WaiverRow], list[str]]] = {
         "unknown" if row.age_days is None else next(k for k, days in AGES.items() if row.age_days < days)
     ],
     "action": lambda row: [row.action],
-    "flag": lambda row: ["overdue"] * row.is_overdue + ["bug closed"] * row.has_closed_bug,
+    "flag": lambda row: (
+        ["overdue"] * row.is_overdue + ["bug closed"] * row.has_closed_bug + ["on parole"] * row.is_on_parole
+    ),
 }
 
 
@@ -140,6 +145,7 @@ class Sort(StrEnum):
     BUG = "bug"
     OWNER = "owner"
     AGE = "age"
+    DUE = "due"
     STATE = "state"
     NEEDED = "needed"
 
@@ -151,27 +157,51 @@ _KEYS: dict[Sort, Callable[[WaiverRow], Any]] = {
     Sort.BUG: lambda row: (len(row.bugs[0].name), row.bugs[0].name) if row.bugs else None,
     Sort.OWNER: lambda row: row.owner and row.owner.casefold(),
     Sort.AGE: lambda row: row.age_days,
+    Sort.DUE: lambda row: row.until,
     Sort.STATE: lambda row: list(Readiness).index(row.state),
     Sort.NEEDED: lambda row: None if row.state in (Readiness.PERMANENT, Readiness.DEAD) else row.runs_needed,
 }
 
 
-def search(
-    rows: list[WaiverRow], words: str, filters: Mapping[str, str], sort: Sort, *, descending: bool
-) -> list[WaiverRow]:
+@dataclass(frozen=True)
+class Filter:
+    """A row has to have all the words, and one of each facet's values. Letter case does not matter."""
+
+    words: str = ""
+    values: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by facet
+    older_than: int | None = None  # in days
+
+    def among(self, rows: Iterable[WaiverRow], but_not: str | None = None) -> list[WaiverRow]:
+        wanted = self.words.casefold().split()
+        found = [row for row in rows if not wanted or all(map(_text_of(row).__contains__, wanted))]
+        if self.older_than is not None:
+            found = [row for row in found if (row.age_days or 0) > self.older_than]
+        for facet, values in self.values.items():
+            if facet != but_not and (keys := {value.casefold() for value in values if value}):
+                found = [row for row in found if not keys.isdisjoint(map(str.casefold, FACETS[facet](row)))]
+        return found
+
+    def choices(self, rows: list[WaiverRow], facet: str) -> list[tuple[str, int, bool]]:
+        """Each value, with its rows under the other filters and whether it is chosen."""
+        counts = tally(self.among(rows, but_not=facet), facet)
+        chosen = {value.casefold(): str(value) for value in self.values.get(facet, ()) if value}
+        found = [(value, count, bool(chosen.pop(value.casefold(), None))) for value, count in counts.items()]
+        return found + [(value, 0, True) for value in chosen.values()]
+
+
+def in_order(rows: list[WaiverRow], sort: Sort, *, descending: bool) -> list[WaiverRow]:
     """Rows that have no value to sort by come last, either way."""
-    wanted, key = words.casefold().split(), _KEYS[sort]
-    found = [row for row in rows if all(map(_text_of(row).__contains__, wanted))]
-    for name, value in filters.items():
-        if value:
-            found = [row for row in found if value in FACETS[name](row)]
-    sortable = [row for row in found if key(row) is not None]
-    return sorted(sortable, key=key, reverse=descending) + [row for row in found if key(row) is None]
+    key = _KEYS[sort]
+    sortable = [row for row in rows if key(row) is not None]
+    return sorted(sortable, key=key, reverse=descending) + [row for row in rows if key(row) is None]
 
 
 def tally(rows: list[WaiverRow], facet: str) -> dict[str, int]:
-    """The most common first; ages in their own order."""
-    counts = Counter(value for row in rows for value in FACETS[facet](row))
+    """The most common first; ages in their own order. Of a value's spellings, the first stands for all."""
+    spelt: dict[str, str] = {}
+    counts = Counter(
+        value for row in rows for value in {spelt.setdefault(one.casefold(), one) for one in FACETS[facet](row)}
+    )
     if facet == "age":
         return {name: counts[name] for name in (*AGES, "unknown") if counts[name]}
     return dict(sorted(counts.items(), key=lambda pair: (-pair[1], pair[0])))

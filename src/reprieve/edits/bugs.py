@@ -9,12 +9,14 @@ from reprieve.errors import ReprieveError
 from reprieve.forges.trackers import BugState, BugStatus, Tracker
 from reprieve.markdown import fenced
 from reprieve.project import Project
-from reprieve.text import counted
+from reprieve.text import counted, did_you_mean, excerpt
+from reprieve.waivers.document import Document
 from reprieve.waivers.editing import Edit
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.render import render_line
 
 _LONGEST_CHAIN, _MOST_LINES = 20, 50
+_SECONDS_FOR_DUPLICATES = 120
 
 
 class Bug(NamedTuple):
@@ -42,6 +44,34 @@ def look_up(project: Project, lines: Iterable[Entry], seconds: float, warn: Call
         return {name: reader.follow(name) for line in lines for name in references(project, line)}
 
 
+def lines_under(project: Project, reference: str, document: Document, warn: Callable[[str], None]) -> list[Entry]:
+    """Those of a bug, and of the bugs that the tracker has closed as its duplicates."""
+    bugs, lines = project.bugs, document.waivers
+    found = set(bugs.under(reference, lines))
+    for line, chain in _originals(project, [line for line in lines if line not in found], warn).items():
+        originals = [Entry(line.test, reason=bugs.spelt_like(one, lines)) for one in chain]
+        if bugs.under(reference, originals):
+            warn(f"{line.name} counts too: its bug is a duplicate of {reference}")
+            found.add(line)
+    if not found:
+        known = {bug for line in lines for bug in bugs.of(line)}
+        hint = did_you_mean(next(iter(bugs.in_text(reference)), reference), sorted(known))
+        raise ReprieveError(f"no waiver is filed under {excerpt(reference)}{hint}", document.path)
+    return [line for line in lines if line in found]
+
+
+def _originals(project: Project, lines: list[Entry], warn: Callable[[str], None]) -> dict[Entry, list[str]]:
+    """For each line whose bug is a duplicate, the bugs that it leads to."""
+    if project.config.tracker is None or not lines:
+        return {}
+    from reprieve.forges.trackers.opening import open_tracker
+
+    with open_tracker(project.config) as tracker:
+        reader = _BugReader(project, tracker, time.monotonic() + _SECONDS_FOR_DUPLICATES, warn)
+        chains = {line: [one for name in references(project, line) for one in reader.chain(name)[1:]] for line in lines}
+    return {line: chain for line, chain in chains.items() if chain}
+
+
 class _BugReader:
     """Asks about each bug once, and gives up for good when the tracker does not answer."""
 
@@ -54,13 +84,20 @@ class _BugReader:
         self._trouble: str | None = None
 
     def follow(self, reference: str) -> Bug:
-        chain = [reference]
-        while (found := self._read(chain[-1])).duplicate_of:
-            if self._identity(found.duplicate_of) in map(self._identity, chain) or len(chain) > _LONGEST_CHAIN:
-                names = " -> ".join([*chain, found.duplicate_of])
-                return Bug(reference, BugStatus.UNKNOWN, note=f"its duplicates have no end: {names}")
-            chain.append(found.duplicate_of)
+        chain = self.chain(reference)
+        if (found := self._read(chain[-1])).duplicate_of:
+            names = " -> ".join([*chain, found.duplicate_of])
+            return Bug(reference, BugStatus.UNKNOWN, note=f"its duplicates have no end: {names}")
         return Bug(reference, found.state, chain[-1] if len(chain) > 1 else None, found.note)
+
+    def chain(self, reference: str) -> list[str]:
+        """The bug, the one that it is a duplicate of, and so on, up to any that is there already."""
+        chain = [reference]
+        while (original := self._read(chain[-1]).duplicate_of) and len(chain) <= _LONGEST_CHAIN:
+            if self._identity(original) in map(self._identity, chain):
+                break
+            chain.append(original)
+        return chain
 
     def _identity(self, reference: str) -> str:
         return next(iter(self._project.bugs.in_text(reference)), reference)

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from reprieve.config import find_config
+from reprieve.edits.trtllm_settings import files_for, has_trtllm_layout
 from reprieve.errors import place
 from reprieve.files import TextFile, locked, replace_file
 from reprieve.git import ask_git, run_git
@@ -17,34 +18,16 @@ _HEADER = """\
 #   [full:PLATFORM/]TEST SKIP|XFAIL (BUG) # owner=NAME since=DATE until=DATE match="TEXT"
 
 """
-_TRTLLM_LISTS = "tests/integration/test_lists"
-_TRTLLM_STAGES = "jenkins/L0_Test.groovy"
-_TRTLLM_SETTINGS = f"""\
-waivers = "{_TRTLLM_LISTS}/waives.txt"
-root = ["tests/integration/defs", "tests"]
-matching = "trtllm"
-"""
-_TRTLLM_LIST_SETTINGS = {
-    "test-db": f'test-db = "{_TRTLLM_LISTS}/test-db"\n',
-    "qa": f'test-lists = ["{_TRTLLM_LISTS}/qa/*.txt"]\n',
-}
 
 
 def init(project: Project) -> list[str]:
     """Returns what was done, a sentence each."""
     config, done = project.config, []
     folder = config.folder
-    has_trtllm_layout = (folder / _TRTLLM_LISTS / "waives.txt").is_file() and (
-        folder / "tests/integration/defs"
-    ).is_dir()
-    if has_trtllm_layout and config.source is None and not config.waivers_are_named:
-        present = [
-            setting for name, setting in _TRTLLM_LIST_SETTINGS.items() if (folder / _TRTLLM_LISTS / name).is_dir()
-        ]
-        if (folder / _TRTLLM_STAGES).is_file():
-            present.append(f'stages = "{_TRTLLM_STAGES}"\n')
-        replace_file(folder / "reprieve.toml", "".join([_TRTLLM_SETTINGS, *present]).encode())
-        done.append(f"Created {place(folder / 'reprieve.toml')} for TensorRT-LLM's layout.")
+    if has_trtllm_layout(folder) and config.source is None and not config.waivers_are_named:
+        for path, text in files_for(folder).items():
+            replace_file(path, text.encode(), is_in_project=path.parent == folder)
+            done.append(f"Created {place(path)} for TensorRT-LLM's layout.")
         config = find_config(folder)
     with locked(config.waivers):
         if os.path.lexists(config.waivers):

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
-from reprieve.edits.bugs import tell_of_last_waivers
+from reprieve.edits.bugs import lines_under, tell_of_last_waivers
 from reprieve.edits.why import record_of
 from reprieve.errors import ReprieveError, place
 from reprieve.machine import SYSTEMS, Groups, is_gpu_name, members
@@ -116,7 +116,7 @@ class _Unwaiver:
         self._partial: dict[Entry, list[str]] = {}  # lines, with those of their tests that are freed
 
     def free_bug(self, bug: str, narrow: bool) -> None:
-        lines = [line for line in self._project.under_bug(bug, self._document) if self._where.meets(line)]
+        lines = list(filter(self._where.meets, lines_under(self._project, bug, self._document, self.warnings.append)))
         if not lines:
             raise ReprieveError(f"nothing under {bug} is waived on {self._where.platform}", self._document.path)
         if not narrow and (wide := next((line for line in lines if not self._where.holds(line)), None)):

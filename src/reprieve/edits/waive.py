@@ -10,6 +10,7 @@ from reprieve.waivers.editing import Edit, editing
 from reprieve.waivers.entry import SKIP, Entry
 from reprieve.waivers.fields import FIELDS, write_fields
 from reprieve.waivers.render import render_line
+from reprieve.waivers.wrapper import may_run, why_no_line, wrapped_entry
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,15 @@ def _says_the_same(project: Project, old: Entry, new: Entry) -> bool:
 def still_there(project: Project, tests: list[str]) -> list[Entry]:
     """pytest remembers a failure even after its test has been renamed."""
     return [Entry(test) for test in tests if project.index.answer(test).state is not Presence.MISSING]
+
+
+def without_wrappers(failed: list[Entry]) -> list[Entry]:
+    """The tests that failed inside stand for them."""
+    inner = [entry for entry in failed if not wrapped_entry(entry.test)]
+    for wrapper in (entry.test for entry in failed if wrapped_entry(entry.test)):
+        if not any(may_run(wrapper, entry.test) for entry in inner):
+            raise ReprieveError(f"nothing is written, because of {wrapper}: {why_no_line(wrapper)}; name the tests")
+    return inner
 
 
 def _doubts(project: Project, added: list[Entry], terms: WaiverTerms) -> list[str]:

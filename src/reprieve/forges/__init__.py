@@ -53,8 +53,14 @@ class CommitStatus(NamedTuple):
 class Forge(Protocol):
     """One repository. Every method may raise Unreachable or Refused, and none sends a change twice."""
 
-    repository: str
-    git_url: str
+    repository: str  # its present name
+    number: int | None  # which outlasts a change of name; known after `locate`
+
+    @property
+    def git_url(self) -> str: ...
+
+    def locate(self) -> None:
+        """Ask for the repository's number, and for its name, which may have changed."""
 
     def git_variables(self) -> dict[str, str]:
         """The environment in which git can fetch from `git_url`, and push there."""
@@ -76,6 +82,9 @@ class Forge(Protocol):
     def edit_comment(self, comment: int, body: str) -> None: ...
 
     def set_status(self, commit: str, status: CommitStatus) -> None: ...
+
+    def status_of(self, commit: str, context: str) -> str | None:
+        """The state that somebody has given it last."""
 
     def can_write(self, login: str) -> bool: ...
 

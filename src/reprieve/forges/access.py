@@ -61,7 +61,7 @@ class GitHubApp:
 
     def __init__(self, url: str, repository: str) -> None:
         self._url = url
-        self._repository = repository
+        self.repository = repository
         self._id = os.environ[APP_ID_VARIABLE].strip()
         self._key = os.environ.get(APP_KEY_VARIABLE, "").replace("\\n", "\n")
         self._lock = threading.Lock()
@@ -72,8 +72,8 @@ class GitHubApp:
         with self._lock:
             if time.time() - self._made > _SECONDS_OF_A_TOKEN:
                 with closing(self._api()) as api:
-                    installation = api.get(f"repos/{self._repository}/installation")["id"]
-                    wanted = {"repositories": [self._repository.partition("/")[2]]}
+                    installation = api.get(f"repos/{self.repository}/installation")["id"]
+                    wanted = {"repositories": [self.repository.partition("/")[2]]}
                     self._token = api.send("POST", f"app/installations/{installation}/access_tokens", wanted)["token"]
                 self._made = time.time()
             return self._token

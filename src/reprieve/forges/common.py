@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from urllib.parse import quote
 
 from reprieve.forges import Comment, CommitStatus, Pull, ReviewVerdict
-from reprieve.forges.access import Token, api_for, page_size
+from reprieve.forges.access import GitHubApp, Token, api_for, page_size
 from reprieve.forges.rest import Refused
 from reprieve.markdown import fit
 
@@ -23,12 +23,30 @@ class RestForge:
 
     def __init__(self, url: str, repository: str, token: Token) -> None:
         self.repository = repository
-        self.git_url = f"{url}/{repository}.git"
+        self.number: int | None = None
+        self._url = url
         self._token = token
         self._api = api_for(self.kind, url, token)
         self._page = page_size(self.kind)
-        self._path = f"repos/{repository}"
         self._login = cache(self._ask_login)
+
+    @property
+    def git_url(self) -> str:
+        """git is not let follow a redirect with the token, so it needs the present name."""
+        if self._api.has_been_redirected:
+            self.locate()
+        return f"{self._url}/{self.repository}.git"
+
+    @property
+    def _path(self) -> str:
+        return f"repos/{self.repository}"
+
+    def locate(self) -> None:
+        found = self._api.get(self._path)
+        self._api.has_been_redirected = False
+        self.number, self.repository = found["id"], found["full_name"]
+        if isinstance(self._token, GitHubApp):
+            self._token.repository = self.repository
 
     def git_variables(self) -> dict[str, str]:
         """Not in the URL or the arguments, where `ps` and git's errors would show the token."""
@@ -80,6 +98,11 @@ class RestForge:
             fields["target_url"] = status.url
         self._api.send("POST", f"{self._path}/statuses/{commit}", fields)
 
+    def status_of(self, commit: str, context: str) -> str | None:
+        found = self._get_if_there(f"{self._path}/commits/{segment(commit)}/status", **self._page) or {}
+        own = (one for one in found.get("statuses") or () if one["context"] == context)
+        return next((one.get("state") or one["status"] for one in own), None)  # the second is Gitea's
+
     def can_write(self, login: str) -> bool:
         found = self._get_if_there(f"{self._path}/collaborators/{segment(login)}/permission")
         return found is not None and found["permission"] in ("write", "admin", "owner")
@@ -100,9 +123,9 @@ class RestForge:
     def _ask_login(self) -> str:
         return login_of(self._api.get("user"))
 
-    def _get_if_there(self, path: str) -> Any:
+    def _get_if_there(self, path: str, **query: str | int) -> Any:
         try:
-            return self._api.get(path)
+            return self._api.get(path, **query)
         except Refused as error:
             if error.status != 404:
                 raise

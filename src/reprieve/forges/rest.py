@@ -1,6 +1,7 @@
 """Calling one host's JSON API. The token goes to that host and no other."""
 
 import json
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import IO, Any
@@ -13,6 +14,8 @@ from reprieve.text import printable
 _TIMEOUT_SECONDS, _UPLOAD_SECONDS, _TRIES = 15, 900, 3
 _MOST_PAGES, _MOST_REDIRECTS = 200, 3
 _LONGEST_WAIT_SECONDS = 10
+# GitHub's secondary limits may show only in the message.
+_TOO_FAST = re.compile(r"(?i)rate limit|abuse detection|submitted too quickly")
 
 
 class Unreachable(ReprieveError):
@@ -41,6 +44,7 @@ class Api:
         headers: Mapping[str, str] | None = None,
         scheme: str = "token",
     ) -> None:
+        self.has_been_redirected = False
         self._token = token
         self._scheme = scheme
         try:
@@ -70,22 +74,27 @@ class Api:
 
     def send(self, method: str, path: str, body: object) -> Any:
         """Tried once: a request whose answer was lost may still have taken effect."""
-        return self._json(self._checked(self._request(method, self._base.join(path), body)))
+        return self._json(self._checked(self._follow(method, self._base.join(path), body)))
 
     def upload(self, path: str, content: IO[bytes] | bytes, query: Mapping[str, str | int]) -> Any:
         url = self._base.join(path).copy_merge_params(query)
         return self._json(self._checked(self._request("POST", url, file=content)))
 
     def _read(self, url: httpx.URL) -> httpx.Response:
-        tries = redirects = 0
-        while True:
-            response = self._request("GET", url)
-            if response.has_redirect_location and redirects < _MOST_REDIRECTS:
-                url, redirects = url.join(response.headers["location"]), redirects + 1
-            elif (tries := tries + 1) < _TRIES and (seconds := _seconds_to_wait(response)) is not None:
-                time.sleep(seconds)
-            else:
+        for _ in range(_TRIES - 1):
+            if (seconds := _seconds_to_wait(response := self._follow("GET", url))) is None:
                 return self._checked(response)
+            time.sleep(seconds)
+        return self._checked(self._follow("GET", url))
+
+    def _follow(self, method: str, url: httpx.URL, body: object = None) -> httpx.Response:
+        """A change that is redirected has not been made, as after a repository is renamed."""
+        for _ in range(_MOST_REDIRECTS):
+            response = self._request(method, url, body)
+            if not response.has_redirect_location or (method != "GET" and response.status_code in (302, 303)):
+                return response
+            url, self.has_been_redirected = url.join(response.headers["location"]), True
+        return self._request(method, url, body)
 
     def _request(
         self, method: str, url: httpx.URL, body: object = None, file: IO[bytes] | bytes | None = None
@@ -111,11 +120,7 @@ class Api:
             return response
         if _is_rate_limit(response):
             raise Unreachable(f"{self._base.host} has had too many requests; try again later", _seconds_asked(response))
-        try:
-            answer = response.json()
-            words = f": {printable(str(answer.get('message') or answer['detail'])[:200])}"
-        except (AttributeError, KeyError, ValueError):
-            words = ""
+        words = _reason(response)
         if response.is_server_error:
             raise Unreachable(f"{self._base.host} is out of order (HTTP {response.status_code}){words}")
         raise Refused(f"{self._base.host} answered HTTP {response.status_code}{words}", response.status_code)
@@ -127,9 +132,23 @@ class Api:
             raise Unreachable(f"{self._base.host} did not answer with JSON; is its address right?") from None
 
 
+def _reason(response: httpx.Response) -> str:
+    """As the end of a message. Of a 422, only `errors` says what is wrong."""
+    try:
+        answer = response.json()
+        parts = [answer.get("message") or answer["detail"]]
+        for error in answer.get("errors") or ():
+            named = isinstance(error, dict) and " ".join(str(error[key]) for key in ("field", "code") if key in error)
+            parts.append(error.get("message") or named if isinstance(error, dict) else error)
+    except (AttributeError, KeyError, TypeError, ValueError):
+        return ""
+    return f": {printable('; '.join(map(str, filter(None, parts)))[:400])}"
+
+
 def _is_rate_limit(response: httpx.Response) -> bool:
     is_marked = response.headers.get("x-ratelimit-remaining") == "0" or "retry-after" in response.headers
-    return response.status_code == 429 or (response.status_code == 403 and is_marked)
+    is_told = response.status_code in (403, 422) and _TOO_FAST.search(_reason(response)) is not None
+    return response.status_code == 429 or (response.status_code == 403 and is_marked) or is_told
 
 
 def _seconds_asked(response: httpx.Response) -> float:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from reprieve.errors import ReprieveError
+from reprieve.text import printable
 
 
 class Commit(NamedTuple):
@@ -27,8 +28,9 @@ def run_git(folder: Path, *arguments: str, variables: dict[str, str] | None = No
     except OSError as error:
         raise ReprieveError(f"cannot run git: {error.strerror}") from None
     if done.returncode:
-        cause = done.stderr.decode(errors="replace").strip().partition("\n")[0]
-        raise ReprieveError(f"git failed: {cause}")
+        lines = [line.strip() for line in done.stderr.decode(errors="replace").strip().splitlines()]
+        reasons = [line for line in lines if re.match(r"remote: *\S|! \[", line)]  # of a refused push
+        raise ReprieveError(f"git failed: {printable('; '.join(reasons or lines[:1])[:600])}")
     return done.stdout
 
 
@@ -74,9 +76,16 @@ def own_repository(folder: Path) -> str | None:
 
 def last_change(path: Path, line: int) -> Commit | None:
     """The commit that wrote a line; None if it is not committed."""
-    blame = ask_git(path.parent, "blame", "--porcelain", f"-L{line},{line}", "--", path.name)
-    if not blame or not blame.partition(" ")[0].strip("0"):
-        return None
-    facts = dict(row.partition(" ")[::2] for row in blame.split("\n"))
-    day = datetime.fromtimestamp(int(facts["author-time"]), UTC).date()
-    return Commit(blame.partition(" ")[0], facts["author"], day, facts["summary"])
+    return last_changes(path, [line]).get(line)
+
+
+def last_changes(path: Path, lines: Iterable[int]) -> dict[int, Commit]:
+    ranges = [f"-L{line},{line}" for line in lines]
+    blame = ask_git(path.parent, "blame", "--line-porcelain", "-w", *ranges, "--", path.name)
+    found = {}
+    for block in re.split(r"\n\t[^\n]*\n?", blame or ""):
+        if (heading := block.split(maxsplit=3)) and heading[0].strip("0"):
+            facts = dict(row.partition(" ")[::2] for row in block.split("\n"))
+            day = datetime.fromtimestamp(int(facts["author-time"]), UTC).date()
+            found[int(heading[2])] = Commit(heading[0], facts["author"], day, facts["summary"])
+    return found

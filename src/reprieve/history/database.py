@@ -2,7 +2,8 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -88,6 +89,8 @@ def open_database(where: Path | str) -> Iterator[Database]:
             database.create()
         if database.revision() != REVISION:
             database.migrate(name)
+        if database.is_sqlite:  # each test's results are on a page of their own, and by default only 128 are kept
+            database.connection.exec_driver_sql("PRAGMA main.cache_size = -32000")  # in KB
         yield database
 
 
@@ -103,7 +106,8 @@ def scratch_database() -> Iterator[Database]:
 @contextmanager
 def connect(where: Path | str) -> Iterator[tuple[Database, str]]:
     """The database as it is, and a name for it that holds no password."""
-    engine, name = _engine(where, poolclass=NullPool)
+    _make_folder(where)
+    engine, name = _unpooled_engine(where)
     with _connection(engine, name) as database:
         yield database, name
 
@@ -112,27 +116,37 @@ class Pool:
     """For a server's threads."""
 
     def __init__(self, where: Path | str) -> None:
+        self._where = where
         with open_database(where):
             self._engine, self._name = _engine(where, pool_pre_ping=True, pool_size=5, max_overflow=-1)
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        with _connection(self._engine, self._name) as database:
+        with self._open() as database:
             yield database.connection
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        with _connection(self._engine, self._name) as database, database.writing() as connection:
+        with self._open() as database, database.writing() as connection:
             yield connection
 
     def close(self) -> None:
         self._engine.dispose()
 
+    def _open(self) -> AbstractContextManager[Database]:
+        """A file may have been replaced, and a kept connection would go on with the old one."""
+        return open_database(self._where) if isinstance(self._where, Path) else _connection(self._engine, self._name)
+
+
+@lru_cache(maxsize=8)
+def _unpooled_engine(where: Path | str) -> tuple[Engine, str]:
+    """It keeps no connection, but does keep its compiled statements, which cost far more."""
+    return _engine(where, poolclass=NullPool)
+
 
 def _engine(where: Path | str, **options: Any) -> tuple[Engine, str]:
     arguments: dict[str, object]
     if isinstance(where, Path):
-        _make_folder(where.parent)
         url, name, arguments = URL.create("sqlite", database=str(where)), place(where), {"timeout": _LOCK_WAIT_SECONDS}
     else:
         url = _server_url(where)
@@ -164,7 +178,10 @@ def _server_url(text: str) -> URL:
     return url.set(drivername="postgresql+psycopg")
 
 
-def _make_folder(folder: Path) -> None:
+def _make_folder(where: Path | str) -> None:
+    if not isinstance(where, Path):
+        return
+    folder = where.parent
     if folder.name == ".reprieve":
         state_folder(folder.parent)
     try:

@@ -126,12 +126,17 @@ class Legs:
         self._last[name] = has_runs or not one.is_trial, max(last, one.last)
 
 
+def newest_time(database: Database) -> float:
+    """Of any report, unless its clock was far ahead."""
+    return database.connection.scalar(select(func.max(reports.c.time)).where(reports.c.time < time.time() + 86400)) or 0
+
+
 def sightings_in(database: Database, main: MainBranch, groups: Groups) -> list[Sighting]:
-    newest = database.connection.scalar(select(func.max(reports.c.time)).where(reports.c.time < time.time() + 86400))
+    newest = newest_time(database)
     machine = (*reports.c["platform", "platforms", "python", "environment", "is_trial", "branch", "is_dirty"],)
     spans = (func.min(reports.c.time), func.max(reports.c.time))
     is_recent = (
-        ~reports.c.is_trial & reports.c.environment.is_not(None) & (reports.c.time > (newest or 0) - 2 * RECENT_SECONDS)
+        ~reports.c.is_trial & reports.c.environment.is_not(None) & (reports.c.time > newest - 2 * RECENT_SECONDS)
     )
     has_tests = reports.c.passed + reports.c.failed + reports.c.skipped + reports.c.flaky > 0
     older = select(*machine, func.min(reports.c.commit_sha), *spans).where(has_tests, ~is_recent).group_by(*machine)

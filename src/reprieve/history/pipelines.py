@@ -73,6 +73,12 @@ def has_pipeline(database: Database, pipeline: int) -> bool:
     return database.connection.scalar(select(pipelines.c.id).where(pipelines.c.id == pipeline)) is not None
 
 
+def run_of(database: Database, pipeline: int) -> int | None:
+    """That holds its reports."""
+    run: int | None = database.connection.scalar(select(pipelines.c.run).where(pipelines.c.id == pipeline))
+    return run
+
+
 def unended_pipeline_of(database: Database, run: int) -> int | None:
     """It is under way, or was killed."""
     number: int | None = database.connection.scalar(select(pipelines.c.id).filter_by(run=run, verdict=None))

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, bindparam, func, or_, select, text, true
@@ -84,7 +85,9 @@ class StoredReport(Conditions):
         for name in ("launch", "told_launch"):
             fields[name] = fields[name] and _read_launch(fields[name])
         fields["untracked"] = tuple(json.loads(fields["untracked"])) if fields["untracked"] else ()
-        return cls(**fields)
+        # Thousands are read for one answer, and a frozen class's constructor takes most of that time.
+        vars(report := cls.__new__(cls)).update(fields)
+        return report
 
     @property
     def whole_launch(self) -> Launch | None:
@@ -99,6 +102,10 @@ class StoredReport(Conditions):
         return self.passed + self.flaky + self.failed
 
     @property
+    def size(self) -> int:
+        return self.ran + self.skipped
+
+    @cached_property
     def is_outage(self) -> bool:
         return looks_like_outage(self.failed, self.ran)
 
@@ -142,7 +149,7 @@ class History:
     """Reads results, and keeps the reports and failures that they share."""
 
     def __init__(self, database: Database) -> None:
-        self._connection = database.connection
+        self.database = database
         self._run = database.connection.execute
         self._versions: dict[int | None, Versions] = {}
         self._is_sqlite = database.is_sqlite
@@ -171,20 +178,33 @@ class History:
     def reports_of_commit(self, commit: str) -> list[StoredReport]:
         return self._select_reports(reports.c.commit_sha.startswith(commit, autoescape=True) & ~reports.c.is_trial)
 
+    def reports_numbered(self, numbers: Iterable[int]) -> Mapping[int, StoredReport]:
+        """These, and any that were read before."""
+        for some in in_parts(set(numbers).difference(self._reports)):
+            self._select_reports(reports.c.id.in_(some))
+        return self._reports
+
     def errors_in(self, report: StoredReport) -> list[FailedAttempt]:
+        return self._errors_in([report], true())
+
+    def errors_of(self, test: str, among: Sequence[StoredReport]) -> list[FailedAttempt]:
+        return self._errors_in(among, tests.c.name == test) if among else []
+
+    def _errors_in(self, among: Sequence[StoredReport], condition: ColumnElement[bool]) -> list[FailedAttempt]:
+        known = {report.id: report for report in among}
         columns = (attempts.c.position, tests.c.name, tests.c.is_node_id, attempts.c.outcome, results.c.outcome)
         query = (
-            select(*columns, attempts.c.culprit, failures.c.digest, *_FAILURE)
+            select(attempts.c.report, *columns, attempts.c.culprit, failures.c.digest, *_FAILURE)
             .join_from(attempts, tests, tests.c.id == attempts.c.test)
             .join(results, (results.c.test == attempts.c.test) & (results.c.report == attempts.c.report))
             .join(failures, failures.c.digest == attempts.c.failure)
-            .where(attempts.c.report == report.id)
+            .where(attempts.c.report.in_(known), condition)
             .order_by(attempts.c.position)
         )
         found = []
-        for position, test, is_node_id, outcome, result, culprit, digest, *fields in self._run(query).all():
+        for report, position, test, is_node_id, outcome, result, culprit, digest, *fields in self._run(query).all():
             failure = self._failures.setdefault(digest, Failure(*fields))
-            found.append(FailedAttempt(report, position, test, is_node_id, outcome, result, failure, culprit))
+            found.append(FailedAttempt(known[report], position, test, is_node_id, outcome, result, failure, culprit))
         return found
 
     def results(self, test: str, offset: int, limit: int | None) -> list[StoredResult]:
@@ -200,20 +220,31 @@ class History:
         rows = self._run(query, {"report": report, "process": process, "with_skipped": with_skipped})
         return {name: seconds for name, seconds in rows if "::" in name}
 
+    def outcomes_in(self, among: Sequence[StoredReport]) -> dict[int, dict[str, int]]:
+        """By report, and then by test."""
+        query = text("""SELECT r.report, t.name, r.outcome FROM tests t CROSS JOIN results r
+            WHERE r.test = t.id AND r.report BETWEEN :first AND :last AND t.is_node_id""")
+        found: dict[int, dict[str, int]] = {report.id: {} for report in among}
+        for report, test, outcome in self._run(query, {"first": min(found), "last": max(found)}) if found else ():
+            found.get(report, {})[test] = outcome
+        return found
+
     def recent(self, test: str, most: int | None = RECENT) -> list[StoredResult]:
         """The last results that were stored, in the order in which they ran."""
-        return sorted(self.results(test, 0, most), key=lambda one: (one.report.time, one.report.id))
+        return sorted(self.results(test, 0, most), key=attrgetter("report.time", "report.id"))
 
     def recent_of_each(self, names: set[str]) -> Iterator[tuple[str, StoredResult]]:
         """What `recent` gives, with few queries. Each test's come in the order in which they were stored."""
-        age = func.row_number().over(partition_by=results.c.test, order_by=results.c.report.desc())
-        aged = (
-            select(tests.c.name, *results.c[_RESULT], age.label("age"))
+        # Found through the key, so that a test's older results are never read.
+        own = results.alias()
+        newest_first = select(own.c.report).where(own.c.test == tests.c.id).order_by(own.c.report.desc())
+        first = func.coalesce(newest_first.offset(RECENT - 1).limit(1).scalar_subquery(), 0)
+        query = (
+            select(tests.c.name, *results.c[_RESULT])
             .join_from(tests, results, results.c.test == tests.c.id)
-            .where(tests.c.name.in_(bindparam("names")))
-            .subquery()
+            .where(tests.c.name.in_(bindparam("names")), results.c.report >= first)
+            .order_by(results.c.report)
         )
-        query = select(*aged.c["name", *_RESULT]).where(aged.c.age <= RECENT).order_by(aged.c.report)
         for some in in_parts(names):
             rows = self._run(query, {"names": some}).all()
             yield from zip((row[0] for row in rows), self._results_in([row[1:] for row in rows]), strict=True)
@@ -234,12 +265,10 @@ class History:
         return {name: {key: found[name][code] for code, key in enumerate(COUNTS)} for name in sorted(found)}
 
     def _results_in(self, rows: Sequence[Sequence[Any]]) -> list[StoredResult]:
-        for some in in_parts({row[0] for row in rows if row[0] not in self._reports}):
-            self._select_reports(reports.c.id.in_(some))
         for some in in_parts({row[5] for row in rows if row[5] not in self._failures} - {None}):
             for digest, *fields in self._run(select(failures.c.digest, *_FAILURE).where(failures.c.digest.in_(some))):
                 self._failures[digest] = Failure(*fields)
-        known, failure = self._reports, self._failures.get
+        known, failure = self.reports_numbered(row[0] for row in rows), self._failures.get
         return [
             StoredResult(known[report], outcome, xfail, is_collateral, seconds, failure(digest), position, process)
             for report, outcome, xfail, is_collateral, seconds, digest, position, process in rows
@@ -247,7 +276,9 @@ class History:
 
     def _select_reports(self, condition: ColumnElement[bool]) -> list[StoredReport]:
         rows: Sequence[Any] = self._run(select(reports).where(condition).order_by(reports.c.id)).all()
-        self._versions |= read_environments(self._connection, {row.environment for row in rows} - self._versions.keys())
+        self._versions |= read_environments(
+            self.database.connection, {row.environment for row in rows} - self._versions.keys()
+        )
         found = [StoredReport.of_row(row, self._versions) for row in rows]
         self._reports |= {report.id: report for report in found}
         return found

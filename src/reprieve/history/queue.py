@@ -67,6 +67,12 @@ class RequestQueue:
         with self._pool.reading() as connection:
             return _select(connection, own & (requests.c.id.in_(newest) | (requests.c.published < requests.c.version)))
 
+    def in_shadow(self, most: int) -> list[BotRequest]:
+        """The newest that came while the bot was in shadow; oldest first."""
+        own = select(requests.c.id).where(requests.c.detail.contains('"shadow": true'))
+        with self._pool.reading() as connection:
+            return _select(connection, requests.c.id.in_(own.order_by(requests.c.id.desc()).limit(most)))
+
     def settle(self, request: BotRequest, aborted: Iterable[BotRequest] = (), why: str = "") -> None:
         """Store what became of a request, and abort others, at one stroke."""
         with self._pool.writing() as connection:
@@ -93,7 +99,7 @@ class RequestQueue:
         with self._pool.writing() as connection:
             if request := self._next_job(connection, verbs):
                 request.phase, request.tries = Phase.RUNNING, request.tries + 1
-                if request.verb == Verb.POST_MERGE and request.pipeline is None:
+                if request.verb in (Verb.POST_MERGE, Verb.MERGE_GROUP) and request.pipeline is None:
                     request.pipeline = _new_pipeline(connection, request)
                 values = {"phase": request.phase, "tries": request.tries, "pipeline": request.pipeline}
                 _change(connection, request.id, **values, **self._new_lease())

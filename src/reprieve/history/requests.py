@@ -18,6 +18,8 @@ class Verb(StrEnum):
     REVIEW = "review"
     POST_MERGE = "post-merge"
     SWEEP = "sweep"
+    MERGE_GROUP = "merge-group"
+    WAIVE = "waive"  # another try at a post-merge pipeline's pull requests
     INSPECT = "inspect"  # a job that a command waits for; it is never queued
 
 
@@ -47,6 +49,8 @@ class JobInput(TypedDict, total=False):
     labels: list[str]
     build_number: int  # post-merge
     platform: str  # sweep
+    of_pipeline: int  # waive
+    shadow: bool  # it came while the bot was in shadow, so nothing of it is ever published
 
 
 class JobReport(TypedDict, total=False):
@@ -64,6 +68,14 @@ class JobReport(TypedDict, total=False):
     report: str
     untested: list[str]  # freed tests that have not passed
     pull_request: str
+    retry_after: float  # the forge was away, or wanted no more requests until then
+    # In shadow.
+    planned: dict[str, list[str]]  # each stage's entries
+    waivers: list[str]  # the lines in effect
+    check_errors: list[str]
+    freed: list[str]  # the lines that went
+    held: list[str]  # the stages that lack an approval
+    needed: list[str]  # the stages of a full run
     warnings: list[str]
 
 

@@ -100,11 +100,12 @@ class Store:
 
     def __init__(self, database: Database, kinds: Kinds) -> None:
         self.run: int | None = None
+        self.rejoins = False  # a first report that the history has already stays in its run, and so does the rest
         self._database = database
         self._kinds = kinds
         if database.is_sqlite:  # its defaults make it spill a large report to disk in small pieces
             database.connection.exec_driver_sql("PRAGMA temp.page_size = 32768")
-            database.connection.exec_driver_sql("PRAGMA main.cache_size = -8000")  # in KB
+            database.connection.exec_driver_sql("PRAGMA main.cache_size = -8000")  # in KB; a writer fills it all
         for table, columns in _SCRATCH.items():
             database.connection.exec_driver_sql(f"CREATE TEMPORARY TABLE IF NOT EXISTS {table} ({columns})")
 
@@ -131,6 +132,8 @@ class Store:
                 for statement in _MOVE_IN:
                     connection.execute(text(statement), {"report": number})
                 add_measurements(connection, number, metrics)
+            if old and self.rejoins and not self.run:
+                self.run = connection.scalar(select(func.max(runs.c.run)).where(runs.c.report == number))
             run = self.run or (connection.scalar(select(func.max(runs.c.run))) or 0) + 1
             if not connection.scalar(select(runs.c.run).filter_by(run=run, report=number)):
                 connection.execute(insert(runs).values(run=run, report=number))

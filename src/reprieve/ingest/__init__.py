@@ -1,8 +1,8 @@
 """`reprieve ingest`: put reports into the history, directly or through a server."""
 
 import os
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Protocol
 
@@ -14,11 +14,13 @@ from reprieve.history.storing import UNFINISHED, Origin, Store
 from reprieve.perf.judge import MetricGate
 from reprieve.project import Project
 from reprieve.results.benchmark_json import is_benchmark_json, read_benchmark_json
-from reprieve.results.journal import parse_journal
+from reprieve.results.journal import Journal, parse_journal
 from reprieve.results.junit import read_junit
 from reprieve.results.report import Report, as_report
 from reprieve.results.sources import find_reports, open_report
 from reprieve.suite.junit_names import JunitNames
+from reprieve.waivers.dialects import UNIT_TESTS
+from reprieve.waivers.wrapper import INNER_REPORTS
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class IngestedReport:
     problem: str | None
     warnings: list[str]  # about its metrics
     junit: str | None  # the XML that a journal's run was to write
+    inner_junit: list[str] = field(default_factory=list)  # and those of the pytests that a wrapper started in it
 
 
 class IntakeClosed(ReprieveError):
@@ -58,19 +61,25 @@ class DirectIntake:
     """Stores reports in a database that this process can reach."""
 
     def __init__(
-        self, project: Project, database: Database, origin: Origin, history: Database | None, run: int | None = None
+        self,
+        project: Project,
+        database: Database,
+        origin: Origin,
+        history: Database | None,
+        run: int | None = None,
+        *,
+        rejoins: bool = False,
     ) -> None:
         """Reports go into `database`, and their metrics are judged by `history`."""
-        self._project = project
+        self._project = project.on_branch(origin.branch)
         self._database = database
         self._history = history
         self.origin = origin
         self._store = Store(database, project.kinds)
-        self._store.run = run
-        self._locate = JunitNames(project.roots, project.config.folder, origin.stage)
+        self._store.run, self._store.rejoins = run, rejoins
+        self._names = cache(self._make_names)
 
     def add(self, path: Path) -> IngestedReport:
-        twin = None
         try:
             with open_report(path) as (file, beginning):
                 if is_benchmark_json(beginning):
@@ -78,11 +87,10 @@ class DirectIntake:
                         file, path, partial(self._project.roots.id_from, self._project.config.folder)
                     )
                 elif beginning.startswith(b"{"):
-                    report = as_report(journal := parse_journal(file, path), path)
-                    twin = journal.session.get("junit")
+                    return self._take_journal(parse_journal(file, path), path)
                 else:
-                    report = read_junit(file, path, self._locate)
-                return self._take(report, twin if isinstance(twin, str) else None)
+                    report = read_junit(file, path, self._names(path.name.startswith(INNER_REPORTS)))
+                return self._take(report, None)
         except UnicodeError:
             raise ReprieveError("a test's name is not valid Unicode", path) from None
 
@@ -94,6 +102,26 @@ class DirectIntake:
 
     def end(self) -> None:
         self._store.end_run()
+
+    def _make_names(self, is_from_a_wrapper: bool) -> JunitNames:
+        project, roots = self._project, self._project.roots
+        inner = filter(None, [roots.locate(UNIT_TESTS)] if is_from_a_wrapper else ())
+        homes = [*inner, *roots.folders, project.config.folder, *map(project.starts.path_of, project.config.starts)]
+        return JunitNames(roots, homes, self.origin.stage, has_prefixes=project.dialect.has_prefixes)
+
+    def _take_journal(self, journal: Journal, path: Path) -> IngestedReport:
+        """Each inner pytest is a report of its own, since it had other flags and another process."""
+        # One whose -k or -m selects nothing exits with 5, and its wrapper says what that means.
+        parts = [journal, *(one for one in journal.inner if one.results or one.collectors)]
+        twins = [twin if isinstance(twin := one.session.get("junit"), str) else None for one in parts]
+        taken = [self._take(as_report(one, path), twin) for one, twin in zip(parts, twins, strict=True)]
+        return replace(
+            taken[0],
+            counts={name: sum(one.counts[name] for one in taken) for name in COUNTS},
+            problem=next((one.problem for one in taken if one.problem), None),
+            warnings=[text for one in taken for text in one.warnings],
+            inner_junit=list(filter(None, twins[1:])),
+        )
 
     def _take(self, report: Report, twin: str | None) -> IngestedReport:
         receipt = self._store.add(report, self.origin)
@@ -155,5 +183,5 @@ def _add_each(intake: Intake, paths: list[Path], outcome: IngestResult) -> None:
         except ReprieveError as error:
             outcome.errors.append(error)
             continue
-        if twin := outcome.taken[path].junit:
+        for twin in filter(None, (outcome.taken[path].junit, *outcome.taken[path].inner_junit)):
             twins |= {Path(os.path.normpath(path.parent / name)) for name in (twin, f"{twin}.gz")}

@@ -13,11 +13,17 @@ from reprieve.project import Project
 
 def find_origin(project: Project, commit: str | None = None, branch: str | None = None) -> Origin:
     announced = commit_in_ci()
-    if commit and not re.fullmatch("[0-9a-f]+", commit):  # as HEAD or a tag
-        commit = project.code.object_id(f"{commit}^{{commit}}") or commit
+    commit = commit and full_commit(project, commit)
     head = None if commit else ask_git(project.config.folder, "rev-parse", "--verify", "--quiet", "HEAD")
     commit = commit or head or announced
-    return Origin(commit, branch or _branch(project, commit, announced), bool(head) and _is_dirty(project))
+    branch = project.config.plain_branch(branch) if branch else _branch(project, commit, announced)
+    return Origin(commit, branch, bool(head) and _is_dirty(project))
+
+
+def full_commit(project: Project, name: str) -> str:
+    """For HEAD, a tag or a short id, if git knows it. Under two names, one commit would count as two."""
+    is_full = re.fullmatch("[0-9a-f]{40,}", name)
+    return name if is_full else project.code.object_id(f"{name}^{{commit}}") or name
 
 
 def _is_dirty(project: Project) -> bool:

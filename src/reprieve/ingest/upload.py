@@ -74,8 +74,10 @@ class RemoteIntake:
         query = self._query | more | {"name": path.name.encode(errors="replace").decode()[-200:] or None}
         answer = self._upload(route, content, {name: one for name, one in query.items() if one is not None}, path)
         try:
-            taken = IngestedReport(**{one.name: answer[one.name] for one in fields(IngestedReport)})
-        except (KeyError, TypeError):
+            taken = IngestedReport(
+                **{one.name: answer[one.name] for one in fields(IngestedReport) if one.name in answer}
+            )
+        except TypeError:
             raise IntakeClosed("the answer is not from a Reprieve server; is its address right?") from None
         self._query["run"] = taken.run
         return taken

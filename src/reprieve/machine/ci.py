@@ -10,6 +10,7 @@ _BRANCHES = (
     *("CHANGE_BRANCH", "BRANCH_NAME", "GIT_LOCAL_BRANCH", "GIT_BRANCH"),
 )
 _BUILDS = ("BUILD_NUMBER", "GITHUB_RUN_NUMBER", "CI_PIPELINE_IID")
+_TARGETS = ("GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "CHANGE_TARGET")
 _PULL_REQUESTS = ("GITHUB_HEAD_REF", "CI_MERGE_REQUEST_SOURCE_BRANCH_NAME", "CHANGE_BRANCH")
 
 
@@ -28,6 +29,11 @@ def branch_in_ci(main_branches: tuple[str, ...]) -> str | None:
     branch = os.environ[name].removeprefix("refs/heads/").removeprefix("refs/remotes/").removeprefix("origin/")
     # A pull request from a fork's main branch says nothing about ours.
     return f"pull-request/{branch}" if name in _PULL_REQUESTS and branch in main_branches else branch
+
+
+def target_in_ci() -> str | None:
+    """The branch that a pull request is aimed at."""
+    return next(filter(None, map(os.environ.get, _TARGETS)), None)
 
 
 def build_number() -> int | None:

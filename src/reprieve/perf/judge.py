@@ -6,10 +6,10 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from reprieve.config.database import location
 from reprieve.errors import place
 from reprieve.history import measurements
 from reprieve.history.database import Database
-from reprieve.history.location import location
 from reprieve.history.overruling import fail_tests, void_passes
 from reprieve.history.queries import History, StoredReport
 from reprieve.machine import with_groups

@@ -1,12 +1,16 @@
 """`reprieve stages`: the stages, and which of them run a test."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
+from reprieve.errors import ReprieveError
+from reprieve.files import replace_file
 from reprieve.pipeline.plan import PlanRequest, splitter_for
 from reprieve.pipeline.plan.selection import stages_named
 from reprieve.project import Project
 from reprieve.suite.stages import Stage
 from reprieve.waivers.entry import Entry
+from reprieve.waivers.render import render_line
 
 
 def list_stages(project: Project, names: Sequence[str], tests: Sequence[str]) -> list[tuple[Stage, list[Entry]]]:
@@ -25,6 +29,16 @@ def list_stages(project: Project, names: Sequence[str], tests: Sequence[str]) ->
         if entries or not tests:
             found.append((stage, entries))
     return found
+
+
+def write_list(project: Project, stages: list[Stage], path: Path) -> None:
+    """For a pipeline that cuts the shards itself, as with pytest-split."""
+    if len({stage.family for stage in stages}) != 1:
+        raise ReprieveError("--output writes the list of one stage; name it")
+    if not (entries := project.suite.entries(stages[0])):
+        raise stages[0].error("it has no test")
+    text = "".join(f"{render_line(entry._replace(comment=''))}\n" for entry in entries)
+    replace_file(path, text.encode(), is_in_project=False)
 
 
 def stages_running(project: Project, target: Entry) -> list[Stage]:

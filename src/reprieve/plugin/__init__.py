@@ -2,8 +2,10 @@
 
 import json
 import os
+import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -19,28 +21,48 @@ CLOSE_JOURNAL = pytest.StashKey[Callable[[object], None]]()
 class _Omissions:
     """Completes pytest's own records, which `waive` and `triage` read.
 
-    Its cache forgets a failed `subTest` when the test around it passes, and its XML is silent on tests that never ran,
-    and on the machine.
+    Its cache forgets a failed `subTest` when the test around it passes, and keeps a failure under another prefix. Its
+    XML is silent on tests that never ran, and on the machine.
     """
 
     def __init__(self) -> None:
         self._failed: set[str] = set()
         self._ended: set[str] = set()
+        self._red: set[str] = set()
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._ended.add(report.nodeid)
+        if report.failed:
+            self._red.add(report.nodeid)
         if report.failed and hasattr(report, "context"):
             self._failed.add(report.nodeid)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        internals.add_to_last_failed(session.config, self._failed)
+        internals.last_failed(session.config).update(dict.fromkeys(self._failed, True))
+        _forget_other_prefixes(session.config, self._ended - self._red)
         if (session.shouldfail or session.shouldstop) and len(self._ended) < session.testscollected:
             from reprieve.results.outcomes import STOPPED_PROPERTY
 
             internals.add_suite_property(session.config, STOPPED_PROPERTY, "true")
         if getattr(session.config.option, "xmlpath", None):
             _describe_machine(session.config)
+
+
+def _forget_other_prefixes(config: pytest.Config, passed: set[str]) -> None:
+    """pytest forgets a failure only when the very same id passes, and a conftest may put the stage before ids."""
+    recorded = internals.last_failed(config)
+    has_file = cache(lambda file: os.path.exists(config.rootpath / file))
+
+    def plain(test: str) -> str:
+        file, colons, names = test.partition("::")
+        ends = (file.split("/", depth)[-1] for depth in range(file.count("/") + 1))
+        return next(filter(has_file, ends), file) + colons + names
+
+    if (prefixed := [test for test in recorded if plain(str(test)) != str(test)]) and flags.may_have_work(config):
+        passed = set(map(plain, passed))
+        for test in (test for test in prefixed if plain(str(test)) in passed):
+            del recorded[test]
 
 
 def _describe_machine(config: pytest.Config) -> None:
@@ -66,6 +88,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--reprieve-in-order", action="store_true", help="Run the named tests in that order in one process, unwaived."
     )
     group.addoption("--reprieve-trial", metavar="FILE", help="Repeat a trial of `reprieve verify`.")
+    group.addoption("--reprieve-go-on", action="store_true", help="Do not end a trial at its first failure.")
     group.addoption("--reprieve-job", metavar="FILE", help="Be one process of a stage of `reprieve run`.")
 
 
@@ -81,6 +104,10 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
         from reprieve.plugin.leftovers import log_new_files
 
         log_new_files(log)
+    if journal and (order := os.environ.get("REPRIEVE_AUDIT")):
+        from reprieve.plugin.audit import join_audit
+
+        join_audit(early_config, order)
     flags.look_for_conftests_as_usual(early_config, args)
     known = internals.spellings(early_config)
     yield
@@ -112,6 +139,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    _join_outer_journal(config)
     config.pluginmanager.register(_Omissions())
     if not (config.option.help or config.option.version) and flags.may_have_work(config):
         with _as_usage_error():
@@ -129,6 +157,13 @@ def record_metric(request: pytest.FixtureRequest) -> Callable[..., None]:
     from reprieve.plugin.metrics import MetricRecorder
 
     return MetricRecorder(request.node.user_properties)
+
+
+def _join_outer_journal(config: pytest.Config) -> None:
+    """If a wrapper has started this pytest. One that a test in here starts is not to follow."""
+    stem = os.environ.pop(flags.INNER_VARIABLE, None)
+    own = f"{stem}-{time.time_ns()}.journal" if stem else getattr(config, "workerinput", {}).get("reprieve_journal")
+    config.option.reprieve_journal = config.option.reprieve_journal or own
 
 
 def _register_parts(config: pytest.Config) -> None:
@@ -151,7 +186,7 @@ def _register_parts(config: pytest.Config) -> None:
     if context.test_list:
         from reprieve.plugin.selecting import Selector, TrialHooks
 
-        register(selector := Selector(context, context.test_list), "reprieve-selector")
+        register(selector := Selector(context, context.test_list, waiving), "reprieve-selector")
         config.stash[SELECT_TESTS] = selector.select
         if context.is_trial:
             register(TrialHooks(context, selector, recorder), "reprieve-trial")

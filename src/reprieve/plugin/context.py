@@ -25,6 +25,7 @@ class _Optional(TypedDict, total=False):
 
     former: str  # the waiver file before the change that is being tested
     has_own_filter: bool  # the stage's own flags deselect, so it may name tests that it does not run
+    has_ranks: bool  # so a failure ends the process: the others may be waiting for this one
     only: list[str]  # tests to run again
     seen: list[str]  # tests that an earlier process has run
 
@@ -122,6 +123,9 @@ class NodeNames:
         parent = node.parent
         if isinstance(parent, pytest.Collector) and not isinstance(parent, FOLDERS):
             spellings = [f"{holder}::{name}" for name in _names(node) for holder in self.of(parent)]
+        elif isinstance(parent, pytest.Item):  # as TensorRT-LLM makes its perf tests; only the parent's id has a file
+            file = node.config.rootpath / file_of(parent.nodeid)
+            spellings = [f"{name}::{node.name}" for name in self.roots.ids_of(file) or [file_of(parent.nodeid)]]
         elif isinstance(node, pytest.Item):
             spellings = [f"{file}::{node.name}" for file in self._of_path(node)]
         else:

@@ -9,6 +9,7 @@ import pytest
 from reprieve.plugin.context import Node, NodeNames
 from reprieve.plugin.internals import captured_by, members_of, owners_of_teardown, traceback_text
 from reprieve.results.failure_text import MAX_OUTPUT, end_of_output
+from reprieve.results.kinds import Kinds
 from reprieve.results.outcomes import Failure
 from reprieve.waivers.ids import WHOLE_SUITE
 
@@ -48,6 +49,13 @@ def shared_by(error: BaseException, names: NodeNames) -> str:
     if widest is None:
         return ""
     return WHOLE_SUITE if isinstance(widest, pytest.Session) else names.of(widest)[0]
+
+
+def poisons(call: pytest.CallInfo[None], kinds: Kinds) -> bool:
+    """Whether the process is of no use to later tests."""
+    if call.excinfo is None or call.excinfo.typename == "Skipped":
+        return False
+    return kinds.poison_in(failure_of(call.excinfo.value)) is not None
 
 
 def is_death(report: pytest.TestReport) -> bool:

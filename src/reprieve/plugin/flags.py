@@ -16,7 +16,7 @@ from typing import Any
 
 import pytest
 
-from reprieve.plugin.internals import early_options, option_spelt
+from reprieve.plugin.internals import answer_getoption, early_options, option_spelt
 
 WAIVES_FILE, TEST_LIST, TEST_PREFIX = "--waives-file", "--test-list", "--test-prefix"
 _SHARED = {WAIVES_FILE: WAIVES_FILE, TEST_LIST: TEST_LIST, TEST_PREFIX: TEST_PREFIX}
@@ -24,6 +24,7 @@ _SHARED |= {"-S": WAIVES_FILE, "-F": TEST_LIST, "-P": TEST_PREFIX}
 _TELLING_FLAGS = {"-m", "-W", "--pythonwarnings", "--import-mode", "-n", "--numprocesses", "--dist"}
 _TELLING_FLAGS |= {"-o", "--override-ini", "--doctest-modules", "--doctest-glob", "--assert"}
 _FOR_OUTPUT = re.compile(r"(?:-o ?|--override-ini[= ])(?:cache_dir|junit_|log_file|log_cli|console_|verbosity_)")
+INNER_VARIABLE = "REPRIEVE_INNER_JOURNAL"
 CLAIMED = pytest.StashKey[dict[str, str]]()
 OF_CONFTESTS = pytest.StashKey[set[str]]()  # the spellings of the flags that the project defines
 JOB = pytest.StashKey[Any]()  # a `ProcessJob`
@@ -65,6 +66,14 @@ def claim_shared_flags(config: pytest.Config, args: list[str]) -> None:
             raise pytest.UsageError(f"reprieve: {spelling} needs a value")
         claimed.setdefault(_SHARED[spelling], value)
         del args[start:end]
+    _show_to_conftests(config)
+
+
+def _show_to_conftests(config: pytest.Config) -> None:
+    """A conftest that has handed a flag over may still ask `getoption` for it."""
+    for flag in dict.fromkeys(_SHARED.values()):
+        if not option_spelt(config, flag):
+            answer_getoption(config, flag, config.stash[CLAIMED].get(flag))
 
 
 def owners_value(config: pytest.Config, flag: str) -> object:

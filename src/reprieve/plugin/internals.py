@@ -1,4 +1,4 @@
-"""All that the plugin uses of pytest's private API. When a new pytest breaks the plugin, look here first."""
+"""What the plugin uses of pytest's private API. When a new pytest breaks it, look here and in `audit/tracing.py`."""
 
 import dis
 import sys
@@ -44,6 +44,14 @@ def option_spelt(config: pytest.Config, spelling: str) -> Any:
     return None
 
 
+def answer_getoption(config: pytest.Config, flag: str, value: str | None) -> None:
+    """Without defining the flag, which a conftest that loads later may still do."""
+    name = "reprieve" + flag[1:].replace("-", "_")
+    holder: Any = config if hasattr(config, "_opt2dest") else config._parser  # pytest 9 has moved it
+    holder._opt2dest[flag] = name
+    setattr(config.option, name, value)
+
+
 def spellings(config: pytest.Config) -> set[str]:
     """Of all the options that are defined so far."""
     groups = (config._parser._anonymous, *config._parser._groups)
@@ -78,8 +86,17 @@ def traceback_text(error: BaseException) -> str:
     return "".join(traceback.TracebackException.from_exception(error, max_group_width=_WHOLE_GROUP).format())
 
 
+def is_parametrized(metafunc: pytest.Metafunc) -> bool:
+    return bool(metafunc._calls)
+
+
 def fixture_of(item: pytest.Item, name: str) -> object:
     return (getattr(item, "funcargs", None) or {}).get(name)
+
+
+def fixture_functions(item: pytest.Item) -> list[object]:
+    definitions = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
+    return [one.func for overriding in definitions.values() for one in overriding]
 
 
 def captured_by(node: object) -> list[str]:
@@ -148,9 +165,9 @@ def _notify_first(notify: Callable[[], None], function: Callable[..., object], *
         function(*arguments)
 
 
-def add_to_last_failed(config: pytest.Config, tests: Iterable[str]) -> None:
-    if plugin := config.pluginmanager.get_plugin("lfplugin"):
-        plugin.lastfailed.update(dict.fromkeys(tests, True))
+def last_failed(config: pytest.Config) -> dict[object, bool]:
+    """What pytest is about to write to its cache. Since 9.2, `str` of a key is its id."""
+    return getattr(config.pluginmanager.get_plugin("lfplugin"), "lastfailed", {})
 
 
 @cache

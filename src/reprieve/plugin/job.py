@@ -1,5 +1,6 @@
 """One process of a stage of `reprieve run`: its share of the tests, less those that are done."""
 
+import time
 from collections.abc import Container, Generator
 from functools import partial
 from itertools import chain
@@ -11,10 +12,10 @@ from reprieve.files import TextFile
 from reprieve.plugin import marks
 from reprieve.plugin.context import PluginContext, ProcessJob
 from reprieve.plugin.expressions import selects
-from reprieve.plugin.failures import failure_of
+from reprieve.plugin.failures import poisons
 from reprieve.plugin.internals import may_fail_at_its_end
 from reprieve.plugin.recorder import Recorder
-from reprieve.plugin.selecting import MOST_SUGGESTIONS, Selector
+from reprieve.plugin.selecting import Selector
 from reprieve.plugin.waiving import WaiverHooks
 from reprieve.results.kinds import Kinds
 from reprieve.suite.stages.shards import assign
@@ -22,10 +23,10 @@ from reprieve.waivers.dialects import TREE, UNIT_TESTS
 from reprieve.waivers.document import Document, waiver_document
 from reprieve.waivers.entry import SKIP, Entry, Selection
 from reprieve.waivers.grammar import parse_line
-from reprieve.waivers.ids import holds
 from reprieve.waivers.matching import Matcher
 from reprieve.waivers.protection import is_weaker, protection
 
+_SECONDS_FOR_OTHER_RANKS = 5  # to fail in a way that is not forgiven, before this one's exit ends them
 _DESELECTED = "pytest's settings or a conftest deselect it"
 
 
@@ -46,22 +47,14 @@ class StageHooks:
         self._recorder = recorder
         self._selector = selector
         self._kinds = Kinds(context.project.triage.kinds)
-        self._uncollected: list[str] = []
         self._is_poisoned = False
-        self._has_waived_entry = False
+        self._waits_for_ranks = False
         self._collected: list[pytest.Item] = []
+        if selector and len(selector.entries) == 1:
+            waiving.only_entry = selector.entries[0]
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         self._collected.append(item)
-
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_make_collect_report(
-        self, collector: pytest.Collector
-    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
-        report = yield
-        if not report.passed:
-            self._uncollected += self._context.names.of(collector)
-        return report
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> Generator[None]:
@@ -85,20 +78,28 @@ class StageHooks:
             variant=variant,
             reused=[tests[item] for item in kept if item in reused],
             unknown=self._unknown() | self._deselected(tests),
-            has_tests=bool(tests) or self._has_waived_entry,
+            has_tests=bool(tests) or self._has_waived_entry(),
             judges_session=may_fail_at_its_end(config),
             limits={test: 60 * limit for test, limit in minutes.items() if limit},
         )
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, object, object]:
-        if call.excinfo and call.excinfo.typename != "Skipped":
-            self._is_poisoned |= self._kinds.poison_in(failure_of(call.excinfo.value)) is not None
-        return (yield)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        self._is_poisoned |= poisons(call, self._kinds)
+        report = yield
+        is_forgiven = report.skipped and hasattr(report, "wasxfail") and marks.APPLIED in item.stash
+        if self._job.get("has_ranks"):
+            self._is_poisoned |= report.failed or is_forgiven
+            self._waits_for_ranks |= is_forgiven
+        return report
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         result = yield
+        if self._waits_for_ranks:
+            time.sleep(_SECONDS_FOR_OTHER_RANKS)
         if self._is_poisoned:
             item.session.shouldfail = "this process is poisoned; the other tests get a new one"
         return result
@@ -160,18 +161,11 @@ class StageHooks:
         return [item for item, place in zip(items, places, strict=True) if place == index - 1]
 
     def _unknown(self) -> dict[str, str]:
-        """What is listed and does not exist, unless the list or a waiver skips it anyway."""
-        if self._selector is None:
-            return {}
-        found: dict[str, str] = {}
-        for entry, items in self._selector.selected.items():
-            is_hidden = any(holds(one, path) or holds(path, one) for one in self._uncollected for path in entry.paths)
-            if not items and SKIP in (entry.action, self._waiving.action_for(entry)):
-                self._has_waived_entry = True
-            elif not items and not is_hidden:
-                nearest = self._selector.nearest_to(entry) if len(found) < MOST_SUGGESTIONS else None
-                found[entry.test] = f"no test is {entry.test}" + (f"; did you mean {nearest}?" if nearest else "")
-        return found
+        unknown = self._selector.unknown() if self._selector else {}
+        return {entry.test: f"no test is {entry.test}{hint}" for entry, hint in unknown.items()}
+
+    def _has_waived_entry(self) -> bool:
+        return self._selector is not None and any(map(self._selector.is_skipped, self._selector.entries))
 
 
 def _is_unit_test(item: pytest.Item) -> bool:

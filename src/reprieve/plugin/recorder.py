@@ -19,6 +19,7 @@ from reprieve.plugin import internals, marks
 from reprieve.plugin.context import Node, PluginContext
 from reprieve.plugin.failures import failure_in, is_death, shared_by
 from reprieve.plugin.flags import flags_that_matter
+from reprieve.plugin.inner import InnerJournals
 from reprieve.plugin.metrics import forget_metrics, measured_by
 from reprieve.plugin.output import LastingOutput
 from reprieve.plugin.summary import WaiverNote
@@ -27,6 +28,7 @@ from reprieve.results.journal_writer import FORMAT, VERSION, JournalWriter
 from reprieve.results.last_output import last_output
 from reprieve.results.outcomes import Failure
 from reprieve.waivers.protection import protection
+from reprieve.waivers.wrapper import wrapped_entry
 
 _IDS_PER_RECORD = 1000
 _MAX_MESSAGE, _MAX_TEXT = 8 * 1024, 64 * 1024
@@ -69,11 +71,20 @@ class Recorder:
         self._platforms = sorted(context.machine.names(probe=False))
         self._output = LastingOutput(context.config, path, self._worker)
         self._call = _Call()
+        self._inner: InnerJournals | None = None
+        self._attempts_process: int | None = None
         self._running: str | None = None  # known to the parent of a forked test too
         if self._worker is None:
             self._write_header(context.config)
 
+    @property
+    def _is_stray(self) -> bool:
+        """Whether this is a child that a test has forked, and that has fallen back into pytest."""
+        return self._attempts_process not in (None, os.getpid())
+
     def write(self, event: str, **fields: object) -> None:
+        if self._is_stray:
+            return
         if self._worker:
             fields["worker"] = self._worker
         self._writer.write(event, **fields)
@@ -119,6 +130,7 @@ class Recorder:
             self._attempt["error"] = self._describe(item, error, "call")
             self._end(self._attempt, "failed")
         self._call = _Call()
+        self._attempts_process = self._attempts_process or os.getpid()
         forget_metrics(item)
         self._attempt = _EndRecord(test=self._context.names.of(item)[0], duration=0.0)
         if applied := item.stash.get(marks.APPLIED, None):
@@ -134,6 +146,7 @@ class Recorder:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_call(self) -> Generator[None]:
         self._call.is_running = True
+        self._inner = InnerJournals(self._writer.path) if wrapped_entry(self._running or "") else None
         try:
             return (yield)
         except BaseException as error:
@@ -141,6 +154,11 @@ class Recorder:
             raise
         finally:
             self._call.is_running = False
+            self._copy_inner_journals()
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["reprieve_journal"] = str(self._writer.path)  # an inner pytest has no flag for it
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -199,7 +217,12 @@ class Recorder:
     def close(self) -> None:
         self._writer.close()
 
+    def _copy_inner_journals(self) -> None:
+        if self._inner and not self._is_stray:
+            self._inner.copy(self.write)
+
     def _note_timeout(self, seconds: float) -> None:
+        self._copy_inner_journals()
         if self._attempt is not None:
             output = last_output(self._writer.path, self._worker)
             failure = Failure("Failed", f"Timeout (>{seconds}s) from pytest-timeout.", timed_out=True, output=output)
@@ -229,7 +252,9 @@ class Recorder:
     def _end(self, attempt: _EndRecord, outcome: str) -> None:
         self._attempt = None
         self.write("end", **{**attempt, "outcome": outcome, "duration": round(attempt["duration"], 6)})
-        self._output.hold("")
+        if not self._is_stray:
+            self._attempts_process = None
+            self._output.hold("")
 
     def _add_phase(
         self, attempt: _EndRecord, item: pytest.Item, report: pytest.TestReport, error: BaseException | None

@@ -1,5 +1,6 @@
 """`--test-list` and `--reprieve-trial`: keep the listed tests, in the list's order, with the list's markers."""
 
+import os
 from collections.abc import Generator
 from fnmatch import fnmatch
 from functools import partial
@@ -12,22 +13,26 @@ from reprieve.files import TextFile
 from reprieve.plugin import marks
 from reprieve.plugin.context import PluginContext
 from reprieve.plugin.expressions import selects
-from reprieve.plugin.internals import HAS_FOLDER_NODES
+from reprieve.plugin.failures import poisons
+from reprieve.plugin.internals import HAS_FOLDER_NODES, is_parametrized
 from reprieve.plugin.recorder import Recorder
+from reprieve.plugin.waiving import WaiverHooks
+from reprieve.results.kinds import Kinds
 from reprieve.text import nearest
-from reprieve.waivers.dialects import TREE
+from reprieve.waivers.dialects import TREE, UNIT_TESTS
 from reprieve.waivers.document import Document
-from reprieve.waivers.entry import Entry
+from reprieve.waivers.entry import SKIP, Entry
 from reprieve.waivers.ids import file_of, holds, id_key
-from reprieve.waivers.matching import Matcher, wrapped_entry
+from reprieve.waivers.matching import Matcher
+from reprieve.waivers.wrapper import WRAPPER, wrapped_entry
 
-MOST_SUGGESTIONS = 50  # with more unknown names than this, the list is for another suite
+_MOST_SUGGESTIONS = 50  # with more unknown names than this, the list is for another suite
 
 
 class Selector:
     """Applies a test list, and remembers which tests each of its entries stood for."""
 
-    def __init__(self, context: PluginContext, path: Path) -> None:
+    def __init__(self, context: PluginContext, path: Path, waiving: WaiverHooks) -> None:
         document = Document(TextFile.read(path), needs_action=False)
         if document.bad_lines:  # running fewer tests than were listed must not look like a pass
             raise document.bad_lines[0].as_error()
@@ -35,28 +40,57 @@ class Selector:
         self.selected: dict[Entry, list[pytest.Item]] = {entry: [] for entry in self.entries}
         self._context = context
         self._path = path
+        self._waiving = waiving
         self._job = context.job
         self._dialect = TREE if context.is_trial or (self._job and self._job["is_inline"]) else context.dialect
         self._matcher = Matcher(self.entries, TREE)
         self._unseen: dict[pytest.Item, None] = {}
         self._ids_by_file: dict[str, list[str]] = {}
+        self._uncollected: list[str] = []
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         self._unseen[item] = None
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_make_collect_report(
+        self, collector: pytest.Collector
+    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        report = yield
+        if not report.passed:
+            self._uncollected += self._context.names.of(collector)
+        return report
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> Generator[None]:
+        """Gives the wrapper its cases, once the conftest no longer does."""
+        yield
+        if metafunc.definition.name != WRAPPER.partition("::")[2] or is_parametrized(metafunc):
+            return
+        if "case" in metafunc.fixturenames and self._dialect.is_literal:
+            cases = list(dict.fromkeys(entry.test for entry in self.entries if entry.test.startswith(UNIT_TESTS)))
+            metafunc.parametrize("case", cases, ids=cases)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if self._job or self._context.is_trial:  # whoever started them judges
+            return
+        self.account_for_dropped()
+        summary, unknown = self._context.summary, self.unknown()
+        for entry, hint in unknown.items():
+            say = summary.warn if self._is_left_out(entry, session.config) else summary.fail
+            say(f"{place(self._path, entry.line)}: no collected test is {entry.test}{hint}")
 
     def select(self, items: list[pytest.Item]) -> None:
         first_lines = {}
         for item in items:
             self._unseen.pop(item, None)
             if entries := self._account_for(item):
-                first_lines[item] = min(entry.line for entry in entries)
+                first_lines[item] = min((entry.line, self._place_in(entry, item)) for entry in entries)
                 self._mark(item, entries)
         dropped = [item for item in items if item not in first_lines]
         items[:] = sorted((item for item in items if item in first_lines), key=lambda item: first_lines[item])
         if dropped:
             self._context.config.hook.pytest_deselected(items=dropped)
-        if not self._job:  # a stage reports them itself
-            self._report_unknown()
 
     def account_for_dropped(self) -> None:
         """Add to `selected` the tests that were dropped before `select` saw them. They still do not run."""
@@ -65,6 +99,18 @@ class Selector:
 
     def nearest_to(self, entry: Entry) -> str | None:
         return nearest(entry.test, self._ids_by_file.get(file_of(entry.test), ()))
+
+    def is_skipped(self, entry: Entry) -> bool:
+        return SKIP in (entry.action, self._waiving.action_for(entry))
+
+    def unknown(self) -> dict[Entry, str]:
+        """What is listed and does not exist, each with a hint, unless the list or a waiver skips it anyway."""
+        found: dict[Entry, str] = {}
+        for entry in (one for one, items in self.selected.items() if not items and not self.is_skipped(one)):
+            if not any(holds(one, path) or holds(path, one) for one in self._uncollected for path in entry.paths):
+                best = self.nearest_to(entry) if len(found) < _MOST_SUGGESTIONS else None
+                found[entry] = f"; did you mean {best}?" if best else ""
+        return found
 
     def has_tests_in(self, entry: Entry) -> bool:
         """Whether pytest found any test, selected or not, in each of the entry's files and folders."""
@@ -84,6 +130,13 @@ class Selector:
             self.selected[entry].append(item)
         return entries
 
+    def _place_in(self, entry: Entry, item: pytest.Item) -> int:
+        """An entry with several paths runs them in its own order, as pytest would."""
+        if len(entry.paths) == 1:
+            return 0
+        tests = self._context.names.of(item)
+        return next((index for index, path in enumerate(entry.paths) if any(holds(path, one) for one in tests)), 0)
+
     def _selects(self, item: pytest.Item, entry: Entry) -> bool:
         try:
             return selects(entry, item)
@@ -99,12 +152,12 @@ class Selector:
             if not hasattr(item.config.option, "timeout_method") and not (self._job or self._context.is_trial):
                 self._context.summary.warn(f"{place(self._path)}: TIMEOUT has no effect without pytest-timeout")
 
-    def _report_unknown(self) -> None:
-        unknown = [entry for entry, items in self.selected.items() if not items]
-        for entry in unknown:
-            best = self.nearest_to(entry) if len(unknown) <= MOST_SUGGESTIONS else None
-            hint = f"; did you mean {best}?" if best else ""
-            self._context.summary.warn(f"{place(self._path, entry.line)}: no collected test is {entry.test}{hint}")
+    def _is_left_out(self, entry: Entry, config: pytest.Config) -> bool:
+        """Whether this run was told to look at only a part of the suite, and the entry may lie elsewhere."""
+        path = self._context.names.roots.locate(entry.paths[0])
+        named = [(config.invocation_params.dir / file_of(one), "::" in one) for one in config.option.file_or_dir]
+        is_searched = any(path and path.is_relative_to(os.path.normpath(one)) for one, is_id in named if not is_id)
+        return path is not None and (bool(getattr(config.option, "lf", False)) or (bool(named) and not is_searched))
 
 
 class TrialHooks:
@@ -115,6 +168,8 @@ class TrialHooks:
         self._selector = selector
         self._recorder = recorder
         self._files = {file_of(path) for entry in selector.entries for path in entry.paths}
+        self._kinds = Kinds(context.project.triage.kinds)
+        self._goes_on = context.config.option.reprieve_go_on
         self._has_failed = False
 
     @pytest.hookimpl(wrapper=True)
@@ -160,8 +215,13 @@ class TrialHooks:
             request.addfinalizer(self._recorder.note_shared_teardown)
         return value
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, object, object]:
+        self._has_failed |= self._goes_on and poisons(call, self._kinds)
+        return (yield)
+
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self._has_failed |= report.failed or str(report.outcome) == "rerun"
+        self._has_failed |= not self._goes_on and (report.failed or str(report.outcome) == "rerun")
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:

@@ -32,6 +32,7 @@ class Summary:
         self._list = ""
         # Not Python warnings: with `-W error`, one bad line would stop every test.
         self._warnings: dict[str, None] = {}
+        self._errors: dict[str, None] = {}
         self._has_deselected = False
         self._notes: dict[str, WaiverNote] = {}
 
@@ -42,6 +43,10 @@ class Summary:
 
     def warn(self, message: str) -> None:
         self._warnings[message] = None
+
+    def fail(self, message: str) -> None:
+        """The tests still run, and the session fails at its end."""
+        self._errors[message] = None
 
     def pytest_report_header(self) -> str | None:
         stage, platform = self._machine.stage, self._machine.given
@@ -61,7 +66,8 @@ class Summary:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
-        warnings, has_deselected = getattr(node, "workeroutput", {}).get("reprieve", ((), False))
+        warnings, errors, has_deselected = getattr(node, "workeroutput", {}).get("reprieve", ((), (), False))
+        self._errors |= dict.fromkeys(errors)
         self._has_deselected |= has_deselected
         for message in warnings:
             self.warn(message)
@@ -70,15 +76,19 @@ class Summary:
         for message in self._machine.warnings:
             self.warn(message)
         if hasattr(session.config, "workeroutput"):
-            session.config.workeroutput["reprieve"] = (list(self._warnings), self._has_deselected)
-        if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and self._notes and not self._has_deselected:
-            session.exitstatus = pytest.ExitCode.OK  # all that there was to run is waived
+            session.config.workeroutput["reprieve"] = (list(self._warnings), list(self._errors), self._has_deselected)
+        is_all_waived = self._notes and not self._errors and not self._has_deselected
+        if self._errors and session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED  # also where it is already, so that the journal knows
+        elif session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and is_all_waived:
+            session.exitstatus = pytest.ExitCode.OK
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if not self._notes and not self._warnings:
+        if not self._notes and not self._warnings and not self._errors:
             return
         terminalreporter.section("reprieve")
         limit = None if terminalreporter.verbosity > 0 else _SHOWN
+        _write_some(terminalreporter, [f"error: {message}" for message in self._errors], limit, red=True)
         _write_some(terminalreporter, [f"warning: {message}" for message in self._warnings], limit, yellow=True)
         if not self._notes:
             return

@@ -26,6 +26,7 @@ class WaiverHooks:
     """Marks the waived tests. Without a waiver file it still notes what came of a test list's actions."""
 
     def __init__(self, context: PluginContext) -> None:
+        self.only_entry: Entry | None = None  # of this process; a file that fails on import belongs to it
         self._context = context
         self._path = context.waivers or Path()
         self._skipped_whole: list[str] = []
@@ -105,10 +106,11 @@ class WaiverHooks:
 
     def winner(self, matcher: Matcher, node: Node) -> Entry | None:
         is_on = self._context.machine.is_on
-        if matcher.dialect.is_literal and LISTED_AS in node.stash:
+        listed = node.stash.get(LISTED_AS, None if isinstance(node, pytest.Item) else self.only_entry)
+        if matcher.dialect.is_literal and listed:
             # There a waiver that equals a list's whole entry covers all that the entry runs.
-            whole = matcher.winner([node.stash[LISTED_AS].test], is_on)
-            if whole and whole.test == node.stash[LISTED_AS].test:
+            whole = matcher.winner([listed.test], is_on)
+            if whole and whole.test == listed.test:
                 return whole
         return matcher.winner(self._context.names.of(node), is_on, lambda entry: self._selects(entry, node))
 

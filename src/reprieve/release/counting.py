@@ -6,7 +6,9 @@ from collections.abc import Callable
 from datetime import date, datetime, timedelta
 from enum import Enum, auto
 from functools import cache
+from itertools import groupby
 from math import inf
+from operator import itemgetter
 from typing import NamedTuple
 
 from reprieve.files import TextFile
@@ -36,6 +38,11 @@ class CountedRun(NamedTuple):
 
     result: StoredResult
     passed: bool
+
+
+def after_last_failure(runs: list[CountedRun]) -> int:
+    """The place where the present streak begins."""
+    return next((index for index in range(len(runs), 0, -1) if not runs[index - 1].passed), 0)
 
 
 class _Meaning(Enum):
@@ -83,15 +90,15 @@ class EvidenceFilter:
                     break
                 found.append((row, meaning))
         runs: list[CountedRun] = []
-        for row, meaning in reversed(found):
-            if meaning in (_Meaning.PASS, _Meaning.FAILURE):
-                runs.append(CountedRun(row, meaning is _Meaning.PASS))
+        for meaning, spell in groupby(reversed(found), itemgetter(1)):
+            if (passed := meaning is _Meaning.PASS) or meaning is _Meaning.FAILURE:
+                runs += [CountedRun(row, passed) for row, _ in spell]
             elif meaning is _Meaning.OTHER_PASS and not any(run.passed for run in runs):
                 runs.clear()
             while meaning is _Meaning.VOID and runs and runs[-1].passed:
                 runs.pop()
         # A pass on code that this checkout lacks proves nothing here, though its round can still be lost.
-        end = max((index + 1 for index, run in enumerate(runs) if not run.passed), default=0)
+        end = after_last_failure(runs)
         return runs[:end] + [run for run in runs[end:] if self._is_in_checkout(run.result.report)]
 
     def start_of_life(self, line: Entry | None, releases: list[StoredRelease]) -> float:
@@ -178,7 +185,10 @@ class EvidenceFilter:
         """Another branch's results are its own."""
         if self._project.main.has(report):
             return True
-        return report.is_trial and (report.branch in (None, self._branch) or self.is_this_code(report))
+        if report.branch in self._project.config.mains and report.branch not in self._project.main.names:
+            return False  # even on this very code, or its passes would count without its ordinary failures
+        is_here = report.branch in (None, self._branch) and not self._project.is_of_another_branch(report.commit_sha)
+        return report.is_trial and (is_here or self.is_this_code(report))
 
     def _is_in_checkout(self, report: StoredReport) -> bool:
         if report.code and report.code == self._code.now:

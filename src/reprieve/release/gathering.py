@@ -3,13 +3,16 @@
 import time
 from collections.abc import Collection, Iterable, Mapping, Set
 
+from reprieve.errors import place
 from reprieve.evidence.release import Route
 from reprieve.history.legs import RECENT_SECONDS
 from reprieve.history.schema import PASSED
 from reprieve.machine.scopes import Traits, platform_of
+from reprieve.project import Project
 from reprieve.release.decision import ByPlatform, LineDecision, LineEvidence, PlatformEvidence, decide
 from reprieve.release.ledger import Ledger
 from reprieve.source.answers import Presence
+from reprieve.text import capped
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.ids import holds, id_key
 
@@ -63,6 +66,15 @@ def known_platforms(tests: Iterable[str], ledger: Ledger, here: Platforms) -> di
         left_out = with_stages.difference(map(platform_of, (*own, *ran[test]))) if own else ()
         found[test] = {name: traits for name, traits in every.items() if platform_of(name) not in left_out}
     return found
+
+
+def unheard_of(line: Entry, tests: Collection[str], project: Project) -> str | None:
+    """What to say when a line frees these tests for more machines than the decision has known of."""
+    lists = [] if line.platform else project.unplaced_lists_with(tests)
+    if not lists:
+        return None
+    names = ", ".join(capped([place(path) for path in lists], 3))
+    return f"it is also freed for {names}, which no stage runs: only ingested results can speak for those machines"
 
 
 def _staged(test: str, ledger: Ledger) -> Platforms:

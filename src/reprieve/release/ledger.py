@@ -20,7 +20,7 @@ from reprieve.ingest.origin import find_origin
 from reprieve.machine import Machine, with_groups
 from reprieve.machine.scopes import AND, Traits, is_plain, platform_of, terms_of
 from reprieve.project import Project
-from reprieve.release.counting import EvidenceFilter
+from reprieve.release.counting import EvidenceFilter, after_last_failure
 from reprieve.release.setups import Setups
 from reprieve.release.standing import Proof, Standing
 from reprieve.release.tallying import Tallier, company_of
@@ -30,6 +30,8 @@ from reprieve.results.forgiveness import is_named_by
 from reprieve.results.kinds import Kinds
 from reprieve.results.outcomes import Attempt, Failure
 from reprieve.results.report import Report
+from reprieve.text import printable
+from reprieve.triage.list_past import ListPast
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.ids import id_key
 from reprieve.waivers.matching import Matcher
@@ -64,6 +66,7 @@ class Ledger:
         self._reproductions: dict[str, Reproduction] = {}
         self._standings: dict[str, dict[tuple[Entry | None, str], Standing]] = {}
         self._run: int | None = None
+        self._past = ListPast(project)
         # All now: a history that cannot be used should not show after hours, and the commit may move meanwhile.
         self.origin = replace(find_origin(project), platform=machine.label, code=project.code.now, is_trial=True)
         self._filter = EvidenceFilter(project, self.origin.branch)
@@ -92,12 +95,15 @@ class Ledger:
             return
         with self.project.open_history() as database:
             history = History(database)
+            legs_of = cache(lambda number: self.legs.of(history.reports_numbered([number])[number].machine))
             for test in new:
                 own = self._results[test] = {}
                 for result in history.recent(test, most=None):
-                    for leg in self.legs.of(result.report.machine):
+                    for leg in legs_of(result.report.id):
                         own.setdefault(leg, []).append(result)
-                self._releases[test], self._standings[test] = evidence.releases_and_paroles_of(database, test), {}
+                releases = evidence.releases_and_paroles_of(database, test)
+                self._releases[test] = list(filter(self._past.has, releases))
+                self._standings[test] = {}
             self._reproductions |= latest_reproductions(database, new)
         self._filter.prepare(history.commits_read)
 
@@ -113,6 +119,11 @@ class Ledger:
     def tests_below(self, ids: Iterable[str]) -> list[str]:
         with self.project.open_history() as database:
             return evidence.tests_below(database, ids)
+
+    def tests_of_each(self, lines: Iterable[Entry]) -> dict[Entry, list[str]]:
+        """Those that the history knows under each line's paths."""
+        with self.project.open_history() as database:
+            return {line: evidence.tests_below(database, map(id_key, map(printable, line.paths))) for line in lines}
 
     def platforms(self, test: str, since: float = 0) -> dict[str, Traits]:
         """The living legs on which the test has results."""
@@ -211,7 +222,7 @@ class Ledger:
         events = [one for one in self._releases[test] if self._concerns(one, leg)]
         releases = [one for one in events if one.route != Route.PAROLE]
         start, runs = self._filter.start_of_life(line, releases), self._filter.runs(test, line, results, releases)
-        end = next((index for index in range(len(runs), 0, -1) if not runs[index - 1].passed), 0)
+        end = after_last_failure(runs)
         counted = [run.result for run in runs[:end] if not run.passed]
         known = self._failures_on_record(line, [one for one in results if one.failure and one.report.time > start])
         reproduction = self._reproductions.get(test)

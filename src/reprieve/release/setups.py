@@ -66,7 +66,8 @@ class Setups:
         self, test: str, platform: str, failed: Sequence[StoredReport], seen: Sequence[StoredResult]
     ) -> list[Setup]:
         """`failed` are the reports with its failures, and `seen` all its results; both oldest first."""
-        recent = [one for one in seen if one.report.time > seen[-1].report.time - RECENT_SECONDS]
+        since = seen[-1].report.time - RECENT_SECONDS if seen else 0
+        recent = [one for one in seen if one.report.time > since]
         ordinary = [one for one in recent if not one.report.is_trial]
         living = self._of_reports(test, [one.report for one in ordinary], platform)
         found = self._of_reports(test, [one for one in failed if not one.is_trial], platform)

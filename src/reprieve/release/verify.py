@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from reprieve.edits.bugs import tell_of_last_waivers
+from reprieve.edits.bugs import lines_under, tell_of_last_waivers
 from reprieve.errors import ReprieveError, place
 from reprieve.evidence.release import Health, ReleaseRule
 from reprieve.machine import Machine
 from reprieve.project import Project
 from reprieve.release.decision import LineDecision
-from reprieve.release.gathering import decide_here
+from reprieve.release.gathering import decide_here, unheard_of
 from reprieve.release.ledger import Ledger
 from reprieve.release.parole import without_paroles
 from reprieve.release.rehearsal import SKIPPED, Rehearsal, freed_here, uncommitted_warning
@@ -38,6 +38,10 @@ class Verification:
     is_rehearsed: bool = False
     uncommitted: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.edit is not None
 
     def verdict(self, record: TrialRecord) -> Health:
         if record.first_failure:
@@ -106,7 +110,7 @@ def verify(
 
 
 def _lines_here(project: Project, document: Document, bug: str, machine: Machine, warnings: list[str]) -> list[Entry]:
-    lines = project.under_bug(bug, document)
+    lines = lines_under(project, bug, document, warnings.append)
     here = [line for line in lines if machine.is_on(line.platform)]
     elsewhere = sorted({line.platform or "" for line in lines if line not in here})
     if not here:
@@ -165,6 +169,8 @@ def _release(
             result.warnings.append(f"{line.name} was edited meanwhile, and is left alone")
         elif decision.replacement:
             result.warnings.append(narrowing.warning(line, sorted(map(str, decision.kept_on))))
+        elif caveat := unheard_of(line, decision.freed, project):
+            result.warnings.append(f"{line.name}: {caveat}")
 
 
 def _make_edit(edit: Edit, going: Mapping[Entry, LineDecision]) -> list[Entry]:

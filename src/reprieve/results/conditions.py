@@ -10,6 +10,8 @@ from typing import NamedTuple
 from reprieve.machine.scopes import Versions
 
 ADDOPTS = "PYTEST_ADDOPTS"
+# As variables, a stage's image, install step and ranks are among the conditions that are stored and compared.
+ENCLOSING = ("REPRIEVE_IMAGE", "REPRIEVE_INSTALL", "REPRIEVE_RANKS")
 # What pytest prints, and how it shares out the work. A flag that is not known to be such is taken to matter.
 _NEUTRAL = re.compile(
     r"-[qvxl]+|-r\w+|-n ?\w+|-p ?(no:\S+|reprieve)"
@@ -59,9 +61,19 @@ class Launch(NamedTuple):
     def command(self, pytest: Sequence[str]) -> list[str]:
         return [*self.launcher, *pytest, *self.arguments]
 
+    @property
+    def variables_to_show(self) -> dict[str, str]:
+        hidden = {*ENCLOSING, *(() if self.ambient_options else (ADDOPTS,))}
+        return {name: value for name, value in self.env if name not in hidden}
+
+    @property
+    def is_enclosed(self) -> bool:
+        """Whether it takes more than a pytest command to start it."""
+        return any(name in ENCLOSING for name, _ in self.env)
+
     def shell_line(self, pytest: Sequence[str], seed: int | None, selection: Sequence[str]) -> str:
         """For a person to paste."""
-        env = {name: value for name, value in self.env if name != ADDOPTS or self.ambient_options}
+        env = self.variables_to_show
         if seed is not None:
             env["PYTHONHASHSEED"] = str(seed)
         assignments = [f"{name}={shlex.quote(value)}" for name, value in env.items()]

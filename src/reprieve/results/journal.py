@@ -30,6 +30,7 @@ class Journal:
     planned: dict[str, Any] = field(default_factory=dict)  # in a stage: what was reused, unknown, or given a limit
     exit_status: int | None = None  # None: pytest never reached its end
     failed_outside: bool = False  # a conftest or a plugin failed the session, whatever its tests did
+    inner: list["Journal"] = field(default_factory=list)  # of each pytest that a wrapper started
 
     def attempts(self) -> list[Attempt]:
         """In the order in which they began, which is what tells a culprit from its victims."""
@@ -96,6 +97,7 @@ class _JournalBuilder:
     def __init__(self) -> None:
         self.journal = Journal()
         self._open: dict[tuple[str, str | None], int] = {}
+        self._inner: dict[str, _JournalBuilder] = {}
 
     def take(self, record: dict[str, Any]) -> None:  # noqa: C901 - one case for each event
         match record["event"]:  # events that a later release adds are passed over
@@ -123,6 +125,8 @@ class _JournalBuilder:
                 self._die(record)
             case "output":
                 self._add_output(record.get("worker"), _text(record["text"]))
+            case "inner":
+                self._inner_builder(record["process"]).take(record["record"])
             case "finish":
                 self.journal.exit_status = int(record["exit_status"])
                 self.journal.failed_outside = bool(record.get("failed_outside"))
@@ -131,6 +135,12 @@ class _JournalBuilder:
         if self.journal.session:
             raise ValueError("a second run begins here; keep one run in each journal")
         self.journal.session = record
+
+    def _inner_builder(self, process: str) -> "_JournalBuilder":
+        if process not in self._inner:
+            self._inner[process] = _JournalBuilder()
+            self.journal.inner.append(self._inner[process].journal)
+        return self._inner[process]
 
     def _start(self, test: str, worker: str | None) -> None:
         attempts = self._result(test).attempts

@@ -151,7 +151,8 @@ class _JunitReader:
             self._report.problem = "a test case has no name, as when pytest is interrupted"
             return None, False
         if classname == "pytest" and name == "internal":
-            self._report.problem = "pytest had an internal error"
+            told = case[0].get("message", "")[:300] if len(case) else ""  # a stage's report says what its trouble was
+            self._report.problem = "pytest had an internal error" if told in ("", "internal error") else told
             return None, False
         if len(prefix) + len(name) > _MAX_NAME:
             raise ReprieveError("a test's name is longer than the limit of 64 KB", self._report.path, case.sourceline)

@@ -1,4 +1,4 @@
-"""Running things: on this machine or on Slurm, behind one protocol."""
+"""Running things: on this machine, on Slurm or on workers, behind one protocol."""
 
 import os
 import re
@@ -11,6 +11,7 @@ from reprieve.errors import ReprieveError
 from reprieve.runners.processes import SECONDS_TO_TIDY_UP, ProcessEnding
 from reprieve.suite.stages import Stage
 
+LEFTOVERS_VARIABLE = "REPRIEVE_LEFTOVERS"
 _NOT_FOR_JOBS = re.compile(r"PYTEST_XDIST_|REPRIEVE_(DATABASE|\w*(TOKEN|SECRET|KEY))$")
 
 
@@ -23,10 +24,15 @@ class Resources(NamedTuple):
     pool: str | None = None
     cpu: str | None = None
     sm: str | None = None
+    ranks: int = 1
 
 
 def resources_of(stage: Stage) -> Resources:
-    return Resources(stage.platform, stage.gpus, stage.nodes, stage.pool, stage.cpu, stage.sm)
+    return Resources(stage.platform, stage.gpus, stage.nodes, stage.pool, stage.cpu, stage.sm, stage.ranks)
+
+
+def one_node_of(stage: Stage) -> Resources:
+    return resources_of(stage)._replace(gpus=stage.gpus and stage.gpus // stage.nodes, nodes=1, ranks=1)
 
 
 def stage_variables(stage: Stage, workspace: Path) -> dict[str, str]:
@@ -47,6 +53,20 @@ class Job(NamedTuple):
     seconds: float | None = None  # a backstop, for a job that does not end by itself
     avoid: str | None = None  # a node, if there is another
     grace: float = SECONDS_TO_TIDY_UP
+    in_front: Mapping[str, str] = {}  # of the search paths that it inherits
+    # Where it does not see all that this process does, it gets the checkout, the log's folder, and these.
+    reads: Sequence[Path] = ()
+    writes: Sequence[Path] = ()  # folders
+    makes: Sequence[str] = ()  # globs, from its folder
+
+    def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
+        return environment_of(self.variables, self.in_front, inherited)
+
+
+def environment_of(own: Mapping[str, str], in_front: Mapping[str, str], inherited: Mapping[str, str]) -> dict[str, str]:
+    """Only what differs from `inherited`."""
+    whole = {**inherited, **own}
+    return {**own} | {name: os.pathsep.join(filter(None, (one, whole.get(name)))) for name, one in in_front.items()}
 
 
 class Unserved(ReprieveError):
@@ -57,6 +77,7 @@ class Runner(Protocol):
     """What a new runner has to offer. `opening.py` chooses among them."""
 
     is_remote: bool
+    shares_disk: bool  # one job finds what another has written
     jobs: int  # that are worth starting at once
 
     def check(self, resources: Resources) -> None:
@@ -72,6 +93,10 @@ class Runner(Protocol):
         """The words to put before a shell, to get one where such a job runs."""
 
     def close(self) -> None: ...
+
+
+def checkout_of(folder: Path) -> Path:
+    return next((one for one in (folder, *folder.parents) if os.path.exists(one / ".git")), folder)
 
 
 def environment_for_jobs() -> dict[str, str]:

@@ -1,17 +1,21 @@
 """Jobs on this machine: a few at a time, each with GPUs of its own."""
 
 import os
+import signal
 import threading
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cached_property
 
+from reprieve.config import Config
 from reprieve.machine import PLATFORM_VARIABLE, Groups, Machine, members
 from reprieve.machine.claims import impossible_name
 from reprieve.machine.gpu import visible_gpus
 from reprieve.machine.models import MODELS, model_in
 from reprieve.runners import Job, Resources, Unserved, environment_for_jobs
 from reprieve.runners.processes import Cancelled, ProcessEnding, run_process
+from reprieve.runners.sandbox import Sandbox
 from reprieve.text import counted
 
 
@@ -19,8 +23,10 @@ class LocalRunner:
     """Runs each job as a child process, once a slot and its GPUs are free."""
 
     is_remote = False
+    shares_disk = True
 
-    def __init__(self, groups: Groups, jobs: int) -> None:
+    def __init__(self, groups: Groups, jobs: int, sandbox: Sandbox | None = None) -> None:
+        self._sandbox = sandbox
         self.jobs = jobs
         self._groups = groups
         self._running = 0
@@ -41,7 +47,8 @@ class LocalRunner:
         try:
             if cancel.is_set():
                 raise Cancelled
-            environment = environment_for_jobs() | dict(job.variables)
+            inherited = self._sandbox.variables() if self._sandbox else environment_for_jobs()
+            environment = inherited | job.environment(inherited)
             if job.resources.gpus is not None:
                 environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
                 if "CUDA_VISIBLE_DEVICES" not in os.environ:  # NVML counts in PCI order; CUDA does only if told to
@@ -51,7 +58,12 @@ class LocalRunner:
             def is_over() -> bool:
                 return is_stuck(True) or time.monotonic() > end
 
-            return run_process(job.command, job.folder, environment, job.log, is_over, cancel, job.grace)
+            with self._sandbox.around(job) if self._sandbox else nullcontext(job.command) as command:
+                ending = run_process(command, job.folder, environment, job.log, is_over, cancel, job.grace)
+            is_a_signal = self._sandbox and ending.code - 128 in list(
+                signal.Signals
+            )  # bubblewrap tells it as a shell does
+            return ending._replace(code=128 - ending.code) if is_a_signal else ending
         finally:
             with self._turn:
                 self._running -= 1
@@ -92,6 +104,8 @@ class LocalRunner:
         name, own = resources.platform, os.environ.get(PLATFORM_VARIABLE)
         if resources.nodes > 1:
             return f"it needs {resources.nodes} nodes, which takes Slurm"
+        if resources.ranks > 1:
+            return f"it needs {resources.ranks} ranks, which takes Slurm"
         if resources.cpu and resources.cpu not in Machine({}).facts:
             return f"it needs an {resources.cpu} processor"
         if resources.gpus and own and name and own not in members(name, self._groups):
@@ -101,3 +115,7 @@ class LocalRunner:
         if resources.gpus and (found := len(self._suitable(resources))) < resources.gpus:
             return f"it needs {counted(resources.gpus, 'GPU')}, and this machine has {found or 'none'}"
         return impossible_name(name) if name else None
+
+
+def local_runner(config: Config, jobs: int) -> LocalRunner:
+    return LocalRunner(config.platforms, jobs, Sandbox(config) if config.is_sandboxed else None)

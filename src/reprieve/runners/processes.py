@@ -1,6 +1,7 @@
 """Child processes that leave nothing behind when they end, hang or are cancelled."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -16,6 +17,8 @@ from reprieve.runners import reaper
 
 _POLL_SECONDS = 0.1
 SECONDS_TO_TIDY_UP = 2
+_TELLING = re.compile(r"(?:\d+: +)?(?:E |ERROR *:|Fatal|FATAL:|docker: )|.*: error: ")  # after a rank's number, if any
+_AFTERMATH = re.compile(r"srun: (?:error: \S+: tasks? \d|Terminating|Job step aborted)|.*slurmstepd.*\*\*\* STEP")
 
 
 class Cancelled(Exception):
@@ -109,7 +112,8 @@ def last_words(log: Path) -> str:
     with log.open("rb") as file:
         file.seek(max(0, log.stat().st_size - 8192))
         lines = [line.strip() for line in file.read().decode(errors="replace").splitlines()]
-    telling = [line for line in lines if line.startswith(("E ", "ERROR:", "Fatal")) or ": error: " in line]
+    lines = [line for line in lines if line and not _AFTERMATH.match(line)] or lines
+    telling = list(filter(_TELLING.match, lines))
     return (telling or [line for line in lines if line] or ["no output"])[-1][:300]
 
 

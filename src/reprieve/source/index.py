@@ -94,7 +94,7 @@ class SourceIndex:
         assert isinstance(path, Path)
         with suppress(Unknown, RecursionError, ReprieveError):
             if path.is_dir():
-                below = (one for one in _python_files_and_folders(path) if one.suffix == ".py")
+                below = (one for one in python_files_and_folders(path) if one.suffix == ".py")
                 return [f"/{one.relative_to(path).as_posix()}" for one in below]
             lookup = self._lookup(file, path)
             return lookup.children(names) if lookup.surroundings.is_test_file(path) else []
@@ -204,7 +204,7 @@ class SourceIndex:
     @cached_property
     def _by_name(self) -> dict[str, list[Path]]:
         by_name: dict[str, list[Path]] = {}
-        for path in dict.fromkeys(path for root in self._config.roots for path in _python_files_and_folders(root)):
+        for path in dict.fromkeys(path for root in self._config.roots for path in python_files_and_folders(root)):
             by_name.setdefault(path.name, []).append(path)
         return by_name
 
@@ -215,7 +215,7 @@ class SourceIndex:
         return [path.relative_to(root).as_posix() for root in roots for path in paths if path.is_relative_to(root)]
 
 
-def _python_files_and_folders(root: Path) -> Iterator[Path]:
+def python_files_and_folders(root: Path) -> Iterator[Path]:
     for folder, folders, files in os.walk(root):
         if "pyvenv.cfg" in files:
             folders.clear()

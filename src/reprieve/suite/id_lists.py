@@ -8,6 +8,7 @@ from pathlib import Path
 
 from reprieve.errors import ReprieveError
 from reprieve.files import TextFile, read_bytes
+from reprieve.suite.prefixes import split_prefix
 from reprieve.suite.pytest_settings import find_pytest_settings
 from reprieve.suite.roots import Roots
 from reprieve.text import excerpt
@@ -15,6 +16,7 @@ from reprieve.waivers.document import Document
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.fields import quote
 from reprieve.waivers.ids import file_of, split_parameters
+from reprieve.waivers.wrapper import may_run, wrapped_entry
 
 _VERDICT = re.compile(
     r"(?:FAILED|ERROR|SUBFAILED(?:\[.*?\])? ?(?:\(.*?\))?) (?=\S+\.\w+(?:::|\s|$)|[\w./-]+(?: - |$)|.*::)"
@@ -36,6 +38,8 @@ _TIMESTAMP = re.compile(
 
 def read_id_list(file: TextFile) -> list[Entry]:
     """One id on each line, a log of pytest's, or the output of `pytest --collect-only -q`."""
+    if file.lines and file.lines[0].startswith("<?xml"):
+        raise ReprieveError("this is a report, and no list of ids; `reprieve triage --apply` takes it", file.path)
     lines = _without_prefix([_TIMESTAMP.sub("", _COLOUR.sub("", line)) for line in file.lines])
     is_a_log = any(_HEADING.fullmatch(line.strip()) or " short test summary info " in line for line in lines)
     file.lines = list(_failed_in_log(lines)) if is_a_log else _id_lines(lines)
@@ -108,22 +112,40 @@ def without_group(nodeid: str) -> str:
     return nodeid[:at] if at >= 0 else nodeid
 
 
-def last_failed(start: Path, project: Path, roots: Roots) -> list[str]:
-    """What failed in the newest pytest run near `start`, less the files that are gone."""
+def last_failed(start: Path, project: Path, roots: Roots, *, has_prefixes: bool) -> list[str]:
+    """What failed in the newest pytest run near `start`, and in those that it started, less the files that are gone."""
     below = (path.parent for depth in (1, 2, 3) for path in project.glob("[!.]*/" * depth + ".pytest_cache"))
     homes = {start, project, *roots.folders, *below, *(path for path in project.glob("test*") if path.is_dir())}
-    records = [record for record in map(_record_for, sorted(homes)) if os.path.isfile(record[0])]
+    records = {record for record in map(_record_for, homes) if os.path.isfile(record[0])}
     if not records:
-        raise ReprieveError("pytest has recorded no failures here; run the tests first")
-    path, rootdir = max(records, key=lambda record: record[0].stat().st_mtime)
+        raise ReprieveError(
+            "pytest has recorded no failures here; run the tests first (after `reprieve run`, see `triage`)"
+        )
+    *older, newest = sorted(records, key=lambda record: (record[0].stat().st_mtime, record))
+    failed = _failures_in(*newest, roots, has_prefixes)
+    for wrapper_stage, wrapper in [pair for pair in failed if wrapped_entry(pair[1])]:
+        inner = (pair for record in older for pair in _failures_in(*record, roots, has_prefixes))
+        # A file that could not be collected gets no prefix.
+        failed += [(stage, test) for stage, test in inner if stage in (wrapper_stage, "") and may_run(wrapper, test)]
+    return list(dict.fromkeys(test for _, test in failed))
+
+
+def _failures_in(path: Path, rootdir: Path, roots: Roots, has_prefixes: bool) -> list[tuple[str, str]]:
+    """Each with its stage."""
     try:
         nodeids = json.loads(read_bytes(path))
     except ValueError:
         nodeids = None
     if not isinstance(nodeids, dict):
         raise ReprieveError("is not pytest's record of failures; run the tests again", path)
-    present = (nodeid for nodeid in nodeids if file_of(nodeid) and os.path.exists(rootdir / file_of(nodeid)))
-    return [roots.id_from(rootdir, without_group(nodeid)) for nodeid in present]
+    found = []
+    for nodeid in map(without_group, nodeids):
+        stage, test = split_prefix(nodeid, roots, rootdir, has_prefixes=has_prefixes)
+        # The wrapper's prefix ends with the folder that leads from a root to the inner rootdir.
+        is_from_a_root = (located := roots.locate(test)) is not None and located.is_relative_to(rootdir)
+        if file_of(test) and (is_from_a_root or os.path.exists(rootdir / file_of(test))):
+            found.append((stage, roots.id_from(rootdir, test)))
+    return found
 
 
 def _record_for(folder: Path) -> tuple[Path, Path]:

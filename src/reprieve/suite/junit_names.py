@@ -2,21 +2,27 @@
 
 import os
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
+from reprieve.suite.prefixes import may_be_stage
 from reprieve.suite.roots import Roots
 
 _MAX_PARTS = 40
+_MOST_PARTS_OF_A_STAGE = 3
+_FURTHER_FOLDERS = re.compile(r"\.(?![0-9]).*")  # a dot before a digit is part of the name, as in PY3.12
 _STAGE = re.compile(r"[A-Z][\w+\[\]]*(?:-[\w+\[\]]+)+")
 
 
 class JunitNames:
     """Finds the test file behind a class name, by the checkout if it can and by convention if not."""
 
-    def __init__(self, roots: Roots, project: Path, stage: str | None) -> None:
+    def __init__(self, roots: Roots, homes: Iterable[Path], stage: str | None, *, has_prefixes: bool) -> None:
+        """`homes` are the folders that may have been pytest's rootdir, the likeliest first."""
+        self._has_prefixes = has_prefixes
         self._roots = roots
-        self._homes = list(dict.fromkeys((*roots.folders, project)))
+        self._homes = list(dict.fromkeys(homes))
         self._stage = stage
         self._listings: dict[Path, dict[str, bool]] = {}
         self._file = lru_cache(maxsize=4096)(self._probe)
@@ -26,18 +32,29 @@ class JunitNames:
         parts, stage = classname.split("."), None
         if len(parts) > _MAX_PARTS:
             return None
-        if len(parts) > 1 and self._is_stage(parts[0]):
-            stage, *parts = parts
         # The checkout is the best witness. `file` is not: for an inherited test it names the base class's file.
-        for end in range(len(parts), 0, -1):
-            if found := self._file(tuple(parts[:end])):
-                return "::".join((found, *parts[end:])), stage
+        for start in range(min(len(parts), _MOST_PARTS_OF_A_STAGE + 1)):
+            before = ".".join(parts[:start])
+            if (not start or self._has_prefixes or self._may_be_stage(before)) and (
+                test := self._in_checkout(parts[start:])
+            ):
+                return test, _FURTHER_FOLDERS.sub("", before) or None
+        if len(parts) > 1 and self._may_be_stage(parts[0]) and (parts[0] == self._stage or _STAGE.fullmatch(parts[0])):
+            stage, *parts = parts
         found, end = _by_file(parts, file) or _by_convention(parts, is_pytest) or (None, 0)
         return None if found is None else ("::".join((found, *parts[end:])), stage)
 
-    def _is_stage(self, part: str) -> bool:
-        is_folder = any(part in self._listing(home) for home in self._homes)
-        return part == self._stage or (not is_folder and _STAGE.fullmatch(part) is not None)
+    def _in_checkout(self, parts: list[str]) -> str | None:
+        for end in range(len(parts), 0, -1):
+            if found := self._file(tuple(parts[:end])):
+                return "::".join((found, *parts[end:]))
+        return None
+
+    def _may_be_stage(self, name: str) -> bool:
+        first = name.partition(".")[0]
+        is_folder = any(first in self._listing(home) for home in self._homes)
+        is_likely = not is_folder and not _FURTHER_FOLDERS.search(name) and may_be_stage(name, has_prefixes=False)
+        return name == self._stage or is_likely
 
     def _probe(self, parts: tuple[str, ...]) -> str | None:
         for home in self._homes:

@@ -9,6 +9,7 @@ from reprieve.history.database import Database
 from reprieve.history.environments import add_environment
 from reprieve.history.exchange import Importer, KnownReport, known_reports, tests_that_failed_here
 from reprieve.history.legs import Legs, sightings_in
+from reprieve.history.main_branch import MainBranch
 from reprieve.history.queries import StoredMachine
 from reprieve.history.schema import COUNTS
 from reprieve.project import Project
@@ -57,7 +58,7 @@ class Unpacker:
         return selection
 
     def _select(self, reports: list[SharedReport], waived: WaivedTests) -> Selection:
-        main, groups = self._project.main, self._project.config.platforms
+        main, groups = MainBranch(self._project.config.mains), self._project.config.platforms
         legs = Legs(sightings_in(self._database, main, groups), groups)
 
         @cache

@@ -1,8 +1,8 @@
 """`reprieve triage`: a red run as a few causes, and the waivers for them."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from reprieve.edits.waive import write_lines
 from reprieve.errors import ReprieveError
@@ -12,15 +12,18 @@ from reprieve.history.reproductions import Dependence, Reproduction, latest_repr
 from reprieve.history.schema import EXPECTED, FLAKY
 from reprieve.ingest.choosing import ReportChoice, open_reports
 from reprieve.project import Project
-from reprieve.results.kinds import INFRASTRUCTURE
-from reprieve.text import counted
+from reprieve.results.kinds import INFRASTRUCTURE, OF_THE_GATE
+from reprieve.results.outcomes import Failure
+from reprieve.runners.pasting import command_for_gate
 from reprieve.triage.groups import Causes, FailureStatus, Group, group_errors
 from reprieve.triage.past import FailureHistory, results_of
-from reprieve.triage.proposals import ListCover, Proposal, propose
-from reprieve.triage.publishing import bug_for
+from reprieve.triage.proposals import ListCover, Proposal, bugs_by_group, propose, refuse_too_many
+from reprieve.triage.publishing import file_bugs
 from reprieve.triage.relapses import Probation
+from reprieve.triage.wrappers import without_echoes
 from reprieve.waivers.document import Document, load_waivers
 from reprieve.waivers.entry import Entry
+from reprieve.waivers.wrapper import wrapped_entry
 
 _OF_ORDER = (Dependence.POLLUTED, Dependence.NEEDS_SETUP)
 UNENDED = "it is still running, or was killed"
@@ -37,6 +40,7 @@ class TriageRequest:
     allow_many: bool = False
     waivers: Document | None = None  # those that were in effect, if not the project's
     base: str | None = None  # the commit of the main branch that a change was tested on
+    leave_flakes: bool = False  # to `triage.flaky`, unless only SKIP can contain them
 
 
 @dataclass
@@ -68,12 +72,13 @@ class Triage:
 def triage(project: Project, request: TriageRequest) -> Triage:
     with open_reports(project, request.choice) as chosen:
         database, reports, errors = chosen.history, chosen.reports, chosen.errors
+        project = project.on_branch(reports[0].branch if reports else None)
         sources = list(filter(None, dict.fromkeys((database, chosen.home))))
         histories = list(map(History, sources))
         filed: dict[str, tuple[str, bool]] = {}
         causes = Causes(project.kinds)
         cover = ListCover(project, request.waivers or load_waivers(project.config, missing_ok=True))
-        found = {report: histories[-1].errors_in(report) for report in reports}
+        found = without_echoes({report: histories[-1].errors_in(report) for report in reports})
         groups = group_errors(found, causes, cover, find_outages=request.find_outages)
         tests = {error.test for group in groups for error in group.errors}
         results = (result for pair in zip(sources, histories, strict=True) for result in results_of(tests, *pair))
@@ -85,12 +90,14 @@ def triage(project: Project, request: TriageRequest) -> Triage:
         known = latest_reproductions(database, tests) if database else {}
         for group in groups:
             _judge(project, group, cover, past, probation, known)
-        bugs = _bugs_by_group(request.bugs, groups)
-        proposals = propose(project, groups, bugs, cover, past)
+        bugs = bugs_by_group(project, request.bugs, [group.id for group in groups])
+        proposals_under = partial(propose, project, groups, cover=cover, past=past, leave_flakes=request.leave_flakes)
+        proposals = proposals_under(bugs)
         if request.file_bugs:
-            _refuse_too_many(project, proposals, allow_many=request.allow_many)
-            filed = _file_bugs(project, groups, proposals, errors)
-            proposals = propose(project, groups, {group: bug for group, (bug, _) in filed.items()} | bugs, cover, past)
+            refuse_too_many(project, [line for one in proposals for line in one.lines], allow_many=request.allow_many)
+            lacking = [group for group, one in zip(groups, proposals, strict=True) if one.lines and not one.has_bug]
+            filed = file_bugs(project, lacking, errors)
+            proposals = proposals_under({group: bug for group, (bug, _) in filed.items()} | bugs)
     flaky = dict.fromkeys(error.test for errors_ in found.values() for error in errors_ if error.result == FLAKY)
     uncovered = _uncovered(groups, cover)
     result = Triage(
@@ -103,14 +110,14 @@ def triage(project: Project, request: TriageRequest) -> Triage:
 
 
 def _is_of_a_change(project: Project, report: StoredReport) -> bool:
-    return report.branch is not None and report.branch not in project.main.names
+    return report.branch is not None and report.branch not in project.config.mains
 
 
 def lines_to_write(project: Project, result: Triage, *, allow_many: bool) -> list[Entry]:
     """The proposals of the groups that have a bug."""
-    ready = [proposal for proposal in result.proposals if proposal.has_bug]
-    _refuse_too_many(project, ready, allow_many=allow_many)
-    return [line for proposal in ready for line in proposal.lines]
+    lines = [line for proposal in result.proposals if proposal.has_bug for line in proposal.lines]
+    refuse_too_many(project, lines, allow_many=allow_many)
+    return lines
 
 
 def apply(project: Project, result: Triage, *, allow_many: bool) -> None:
@@ -119,30 +126,6 @@ def apply(project: Project, result: Triage, *, allow_many: bool) -> None:
         cover = ListCover(project, load_waivers(project.config))
         groups = group_errors(result.attempts, Causes(project.kinds), cover, find_outages=False)
         result.uncovered = _uncovered(groups, cover)
-
-
-def _refuse_too_many(project: Project, proposals: list[Proposal], *, allow_many: bool) -> None:
-    number = sum(len(proposal.lines) for proposal in proposals)
-    if number > project.config.triage.max_waivers and not allow_many:
-        message = f"{counted(number, 'waiver')} is past the limit of {project.config.triage.max_waivers}"
-        raise ReprieveError(f"{message}, so none is written; a revert may be better, or else pass --allow-many")
-
-
-def _file_bugs(
-    project: Project, groups: list[Group], proposals: list[Proposal], errors: list[ReprieveError]
-) -> dict[str, tuple[str, bool]]:
-    """For each group that has lines to write and no bug."""
-    from reprieve.forges.trackers.opening import open_tracker  # httpx is slow to import
-
-    filed = {}
-    with open_tracker(project.config) as tracker:
-        try:
-            for group, proposal in zip(groups, proposals, strict=True):
-                if proposal.lines and not proposal.has_bug:
-                    filed[group.id] = tracker.file(bug_for(group))
-        except ReprieveError as error:  # those that were filed still get their lines
-            errors.append(error)
-    return filed
 
 
 def _judge(
@@ -172,26 +155,18 @@ def _judge(
     group.reproductions = [known[test] for test in group.tests if test in known and known[test].kind in _OF_ORDER]
     if first.test in known and known[first.test].kind is Dependence.POLLUTED:
         found = known[first.test]
-        group.command = project.command_for(found.tests, found.launch, found.hash_seed)
-    elif first.is_node_id:
-        group.command = project.command_for([first.test], project.launch_then(first.report), first.report.hash_seed)
+        group.command = project.command_for(found.test, found.tests, found.launch, found.hash_seed)
+    elif first.is_node_id and not wrapped_entry(first.test):
+        group.command = command_to_repeat(project, first.test, first.report, first.failure)
+
+
+def command_to_repeat(project: Project, test: str, report: StoredReport, failure: Failure) -> str:
+    launch = project.launch_then(report)
+    if failure.type in OF_THE_GATE:
+        return command_for_gate(project.config, project.here, test, launch, report.hash_seed, report.platform)
+    return project.command_for(test, [test], launch, report.hash_seed)
 
 
 def _uncovered(groups: list[Group], cover: ListCover) -> list[FailedAttempt]:
     errors = (error for group in groups for error in (*group.errors, *group.victims))
     return [error for error in errors if error.outcome != EXPECTED and not cover(error)]
-
-
-def _bugs_by_group(given: Sequence[str], groups: list[Group]) -> dict[str, str]:
-    names = {name: group.id for number, group in enumerate(groups, 1) for name in (str(number), group.id)}
-    for_all, chosen = [], {}
-    for text in given:
-        if not (found := re.fullmatch(r"(?s)([0-9]+|[0-9a-f]{8})=(.*)", text)):
-            for_all.append(text)
-        elif found[1] in names:
-            chosen[names[found[1]]] = found[2]
-        else:
-            raise ReprieveError(f"--bug names group {found[1]}, and this run has {counted(len(groups), 'group')}")
-    if len(for_all) > 1:
-        raise ReprieveError("give one --bug REF for all groups, and the others as --bug GROUP=REF")
-    return {group.id: bug for group in groups for bug in for_all} | chosen

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from reprieve.edits.compare import diff, list_at
+from reprieve.evidence.release import Health
 from reprieve.forges import Forge
 from reprieve.git import is_within
 from reprieve.git.revisions import Repository
@@ -17,6 +18,7 @@ from reprieve.results.kinds import INFRASTRUCTURE
 from reprieve.text import counted
 from reprieve.triage import Triage
 from reprieve.triage.groups import FailureStatus, Group
+from reprieve.triage.verified import Verified, section
 from reprieve.waivers.changes import ChangeKind
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.ids import id_key
@@ -73,9 +75,9 @@ def _fails_on_main(project: Project, line: Entry) -> bool:
     return any(result.outcome != PASSED for result in latest.values())
 
 
-def as_markdown(result: Triage, added: list[AddedWaiver]) -> str:
+def as_markdown(result: Triage, added: list[AddedWaiver], verified: Verified) -> str:
     sections = _by_section(result)
-    parts = [f"## Tests: {_headline(result, sections, added)}"]
+    parts = [f"## Tests: {_headline(result, sections, added, verified)}"]
     parts += [f"**Incomplete:** {code(name)}: {code(problem)}" for name, problem in result.incomplete]
     parts += [f"**Unreadable:** {code(str(error))}" for error in result.errors]
     parts.append(_table(result, sections))
@@ -88,6 +90,7 @@ def as_markdown(result: Triage, added: list[AddedWaiver]) -> str:
             parts += _cause(group, failures[group.id], with_command=title == _BROKEN)
         if len(groups) > _MOST_CAUSES:
             parts.append(f"And {counted(len(groups) - _MOST_CAUSES, 'more cause')}.")
+    parts += section(verified)
     if result.flaky:
         parts += ["### Passed on a retry", bullets([code(test[:_LONGEST]) for test in result.flaky], _MOST_TESTS)]
     if added:
@@ -124,11 +127,13 @@ def _by_section(result: Triage) -> dict[str, _Failures]:
     return sections
 
 
-def _headline(result: Triage, sections: dict[str, _Failures], added: list[AddedWaiver]) -> str:
+def _headline(result: Triage, sections: dict[str, _Failures], added: list[AddedWaiver], verified: Verified) -> str:
     broken = {test for tests in sections[_BROKEN].values() for test in tests}
     if broken:
         words = f"this change breaks {counted(len(broken), 'test')}"
-    elif result.incomplete or result.errors or sections[_MACHINE] or not result.reports:
+    elif failing := verified.with_verdict(Health.FAILING):
+        words = f"{counted(len(failing), 'new or edited test')} failed in trials"
+    elif result.incomplete or result.errors or sections[_MACHINE] or not result.reports or verified.unfinished:
         words = "the run is incomplete"
     elif any(group.victims for group in result.groups):
         words = "the run is incomplete, since a failure poisoned its process"

@@ -4,23 +4,24 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import pairwise, takewhile
+from itertools import takewhile
 from pathlib import Path
 
-from reprieve.git import ask_git
+from reprieve.git import ask_git, resolve
 from reprieve.history.database import Database
 from reprieve.history.evidence import tests_below
 from reprieve.history.legs import Legs
 from reprieve.history.main_branch import MainBranch
 from reprieve.history.queries import FailedAttempt, History, StoredMachine, StoredReport, StoredResult
-from reprieve.history.schema import FAILED, FLAKY, PASSED, SKIPPED
+from reprieve.history.schema import FAILED, PASSED, SKIPPED
 from reprieve.machine.scopes import is_plain
 from reprieve.results.causes import withheld_message
-from reprieve.results.kinds import INFRASTRUCTURE
+from reprieve.results.kinds import INFRASTRUCTURE, OF_THE_GATE
+from reprieve.results.metrics import without_figures
+from reprieve.triage.flakiness import STEADY, Flakiness, is_flake, tells_of_its_test
 from reprieve.triage.groups import Causes, FailureStatus
 
 _MOST_COMMITS, _TESTS_OF_A_FILE = 20_000, 20
-_STEADY = 3  # failures in a row that make a flaky test a failing one
 
 
 class FailureHistory:
@@ -43,6 +44,7 @@ class FailureHistory:
         self._causes = causes
         self._main = main
         self.legs = legs
+        self._flakiness = Flakiness(main, legs)
         self._may_be_alike = cache(legs.may_be_alike)
         self._folder = folder
         self._evidence = _evidence_in(results, causes)
@@ -58,15 +60,18 @@ class FailureHistory:
             if past.report.identity not in self._current and self._may_be_alike(past.report.machine, report.machine)
         ]
         earlier = [pair for pair in alike if pair[0].report.time <= report.time]
-        on_main = self._on_main(alike if self._age else earlier)
+        on_main = _without_other_stages(self._on_main(alike if self._age else earlier), report)
         is_same = [past.outcome == FAILED and why == cause for past, why in on_main]
         streak = len(is_same) - max((index + 1 for index, same in enumerate(is_same) if not same), default=0)
         passes = [past for past, _ in on_main[: len(on_main) - streak] if past.outcome != FAILED]
         good = passes[-1].report.commit_sha if passes else None
         bad = on_main[-streak][0].report.commit_sha if streak else _first_bad_on_branch(report, cause, earlier)
-        if streak and self._was_reverted(good, bad, on_main[-1][0].report.commit_sha):
+        if error.failure.type in OF_THE_GATE and (self._main.has(report) or streak):
+            bad = _since_any_metric(error, [past for past, _ in on_main]) or bad
+        tested = report.commit_sha if self._main.has(report) else None
+        if streak and self._was_reverted(good, bad, on_main[-1][0].report.commit_sha, tested):
             return FailureStatus.NEW, (good, report.commit_sha)
-        if streak < _STEADY and self._is_flaky(report, cause, earlier, is_same):
+        if streak < STEADY and self._is_flaky(error, cause, earlier):
             return FailureStatus.FLAKY, (None, None)
         return (FailureStatus.FAILING_ON_MAIN if streak else FailureStatus.NEW), (good, bad)
 
@@ -80,45 +85,42 @@ class FailureHistory:
 
     def passing_on(self, test: str, failing: Iterable[StoredMachine]) -> set[StoredMachine]:
         """The machines where it has just passed, and the other legs where it did last time."""
-        passes, latest = set(), {}
-        for past, _ in self._evidence[test]:
-            if past.report.identity in self._current and past.outcome == PASSED:
-                passes.add(past.report.machine)
-            # A platform that runs seldom still passes. A version that is no longer tested calls for no scope.
-            if len(legs := self.legs.of(past.report.machine)) == 1 and (
-                is_plain(legs[0]) or self.legs.is_living(legs[0])
-            ):
-                latest[legs[0]] = past
-        own = {leg for machine in failing for leg in self.legs.of(machine)}
-        return passes | {one.report.machine for leg, one in latest.items() if leg not in own and one.outcome == PASSED}
+        results = [past for past, _ in self._evidence[test]]
+        now = (one for one in results if one.report.identity in self._current and one.outcome == PASSED)
+        return {one.report.machine for one in now} | passing_elsewhere(results, failing, self.legs)
 
-    def _is_flaky(
-        self, report: StoredReport, cause: str, earlier: list[tuple[StoredResult, str | None]], is_same: list[bool]
-    ) -> bool:
-        # One spell of failures and then passes is a break and its fix, or a change and its revert.
-        if sum(same and not following for same, following in pairwise(is_same)) > 1:
-            return True
-        passed, failed = set(), {None if report.is_dirty else report.commit_sha}
-        for past, why in earlier:
-            where = past.report
-            is_this_code = where.commit_sha == report.commit_sha and (report.is_dirty or not where.is_dirty)
-            if not self._main.has(where) and not is_this_code:
-                continue  # the trouble of another branch, or of an uncommitted edit, is its own
-            if past.outcome == FLAKY and why in (None, cause):
-                return True
-            if not where.is_dirty and past.outcome == PASSED:
-                passed.add(where.commit_sha)
-            elif not where.is_dirty and why == cause:
-                failed.add(where.commit_sha)
-        return bool(passed & failed - {None})
+    def _is_flaky(self, error: FailedAttempt, cause: str, earlier: list[tuple[StoredResult, str | None]]) -> bool:
+        report = error.report
+        causes = {past.report.identity: why for past, why in earlier} | {report.identity: cause}
+        results = [*(past for past, _ in earlier), StoredResult(report, FAILED, None, False, None, error.failure)]
+        suspects = [one._replace(cause=causes[one.result.report.identity]) for one in self._flakiness.suspects(results)]
 
-    def _ask_if_reverted(self, good: str | None, bad: str | None, last_seen: str | None) -> bool:
-        """Whether git shows the breaking change undone since main's last run."""
+        def is_this_code(where: StoredReport) -> bool:
+            return where.commit_sha == report.commit_sha and (report.is_dirty or not where.is_dirty)
+
+        return is_flake(cause, self._flakiness.flaky_causes(suspects, is_this_code))
+
+    def _ask_if_reverted(self, good: str | None, bad: str | None, last_seen: str | None, tested: str | None) -> bool:
+        """Whether git shows the breaking change undone since main's last run, up to `tested` or else to HEAD."""
         if not all(re.fullmatch("[0-9a-f]{7,64}", commit or "") for commit in (good, bad, last_seen)):
             return False
         suspects = (ask_git(self._folder, "rev-list", f"{good}..{bad}", "--") or "").split()
-        messages = ask_git(self._folder, "log", "--format=%B", "--grep=This reverts", f"{last_seen}..HEAD", "--") or ""
+        since = f"{last_seen}..{(tested and resolve(self._folder, tested + '^{commit}')) or 'HEAD'}"
+        messages = ask_git(self._folder, "log", "--format=%B", "--grep=This reverts", since, "--") or ""
         return not set(suspects).isdisjoint(re.findall(r"This reverts commit ([0-9a-f]+)", messages))
+
+
+def passing_elsewhere(
+    results: Iterable[StoredResult], failing: Iterable[StoredMachine], legs: Legs
+) -> set[StoredMachine]:
+    """The machines of the other legs where a test passed last time. Its results are oldest first."""
+    latest = {}
+    for past in results:
+        # A platform that runs seldom still passes. A version that is no longer tested calls for no scope.
+        if len(names := legs.of(past.report.machine)) == 1 and (is_plain(names[0]) or legs.is_living(names[0])):
+            latest[names[0]] = past
+    own = {leg for machine in failing for leg in legs.of(machine)}
+    return {one.report.machine for leg, one in latest.items() if leg not in own and one.outcome == PASSED}
 
 
 def results_of(tests: set[str], database: Database, history: History) -> Iterator[tuple[str, StoredResult]]:
@@ -138,10 +140,33 @@ def _evidence_in(
     found: dict[str, list[tuple[StoredResult, str | None]]] = defaultdict(list)
     for test, past in sorted(results, key=lambda pair: pair[1].report.time):
         is_the_machines = past.failure and causes.kind_of(past.failure) == INFRASTRUCTURE
-        is_outage = past.outcome == FAILED and past.report.is_outage
-        if not (past.outcome == SKIPPED or past.is_collateral or is_the_machines or is_outage):
+        if tells_of_its_test(past) and not is_the_machines:
             found[test].append((past, causes.cause_of(test, past.failure) if past.failure else None))
     return found
+
+
+def _without_other_stages(
+    results: list[tuple[StoredResult, str | None]], report: StoredReport
+) -> list[tuple[StoredResult, str | None]]:
+    """Where the report's own stage ran the test too, another's pass only shows that it has other settings."""
+    reports = (report, *(past.report for past, _ in results))
+    own = {one.commit_sha for one in reports if report.stage and one.stage == report.stage} - {None}
+    return [
+        (past, why)
+        for past, why in results
+        if past.outcome == FAILED or past.report.stage in (None, report.stage) or past.report.commit_sha not in own
+    ]
+
+
+def _since_any_metric(error: FailedAttempt, on_main: list[StoredResult]) -> str | None:
+    """A second metric that misses its gate makes a new cause, but the test has been failing since the first did."""
+    troubles = set(without_figures(error.failure.message))
+
+    def shares_one(past: StoredResult) -> bool:
+        return past.failure is not None and not troubles.isdisjoint(without_figures(past.failure.message))
+
+    spell = list(takewhile(shares_one, reversed(on_main)))
+    return spell[-1].report.commit_sha if spell else None
 
 
 def _first_bad_on_branch(

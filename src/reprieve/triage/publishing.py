@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from reprieve.edits.pull_requests import ProposedEdit, PullRequestEditor
+from reprieve.errors import ReprieveError
 from reprieve.forges import Forge
 from reprieve.forges.trackers import NewBug
 from reprieve.markdown import code, fenced
@@ -31,16 +32,20 @@ def propose_waivers(
     if not lines and is_needless is None:
         return None
     proposer = PullRequestEditor(project, forge, base, "waive")
-    before, after = proposer.lists_of_open_pull() or (None, None)
-    old = {line.key for line in before.entries} if before else set()
-    earlier = [line for line in after.waivers if line.key not in old] if after else []
+    earlier = lines_of_open_pull(proposer)
     kept = [line for line in earlier if not (is_needless and is_needless(line))]
     if not lines and kept == earlier:
         return None
-    return proposer.propose(partial(_add, [*kept, *lines]), partial(_describe, project, base, build))
+    return proposer.propose(partial(add_new_lines, [*kept, *lines]), partial(_describe, project, base, build))
 
 
-def _add(lines: list[Entry], edit: Edit) -> None:
+def lines_of_open_pull(editor: PullRequestEditor) -> list[Entry]:
+    before, after = editor.lists_of_open_pull() or (None, None)
+    old = {line.key for line in before.entries} if before else set()
+    return [line for line in after.waivers if line.key not in old] if after else []
+
+
+def add_new_lines(lines: list[Entry], edit: Edit) -> None:
     taken = {line.key for line in edit.document.entries}
     for line in lines:
         if line.key not in taken:
@@ -64,6 +69,20 @@ def _describe(project: Project, base: str, build: str, edit: Edit) -> tuple[str,
         "These tests stop guarding the branch once this is merged, so check first that a revert would not be better.",
     ]
     return dialect_of_titles(project.config).waive_title(len(edit.added), base, build), "\n\n".join(parts)
+
+
+def file_bugs(project: Project, groups: list[Group], errors: list[ReprieveError]) -> dict[str, tuple[str, bool]]:
+    """By each group's id: its bug, and whether that is new."""
+    from reprieve.forges.trackers.opening import open_tracker  # httpx is slow to import
+
+    filed = {}
+    with open_tracker(project.config) as tracker:
+        try:
+            for group in groups:
+                filed[group.id] = tracker.file(bug_for(group))
+        except ReprieveError as error:  # those that were filed still get their lines
+            errors.append(error)
+    return filed
 
 
 def bug_for(group: Group) -> NewBug:

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date
-from functools import cached_property
+from datetime import date, datetime, time
 
-from reprieve.git.log import read_log
 from reprieve.history.database import Database
-from reprieve.history.evidence import released_tests, releases_of
+from reprieve.history.evidence import StoredRelease, released_tests, releases_of
 from reprieve.history.queries import FailedAttempt, History
 from reprieve.machine.scopes import is_plain
 from reprieve.project import Project
@@ -15,12 +13,10 @@ from reprieve.results.causes import way_of_failing
 from reprieve.results.forgiveness import is_named_by
 from reprieve.results.kinds import Kinds
 from reprieve.results.outcomes import Failure
+from reprieve.triage.list_past import ListPast
 from reprieve.waivers.entry import Entry
 from reprieve.waivers.fields import FIELDS, free_text, without_parole, write_fields
 from reprieve.waivers.grammar import read_if_possible
-from reprieve.waivers.matching import Matcher
-
-_MOST_COMMITS = 300  # of the list
 
 
 @dataclass(frozen=True)
@@ -41,6 +37,7 @@ class Probation:
         self._released = released_tests(database) if database else set()
         self._history = History(database) if database else None
         self._kinds = kinds
+        self._past = ListPast(project)
 
     def relapse(self, error: FailedAttempt) -> Relapse | None:
         for line, released, ways in self._former_waivers(error):
@@ -51,31 +48,29 @@ class Probation:
                 return Relapse(error.test, released, self._to_restore(line, error))
         return None
 
+    def freed_at(self, test: str) -> float:
+        """When it was last taken off the list, or 0. Where only git tells of that, it is the end of that day."""
+        last = max((release.time for release in self._releases_of(test)), default=0)
+        matcher, days = self._past.removed
+        day = max(
+            (days[line.line] for line in matcher.covering([test], lambda one: not one.has_expression)), default=None
+        )
+        return datetime.combine(day, time.max).timestamp() if day and day > date.fromtimestamp(last) else last
+
+    def _releases_of(self, test: str) -> list[StoredRelease]:
+        stored = releases_of(self._database, test) if self._database and test in self._released else []
+        return list(filter(self._past.has, stored))
+
     def _former_waivers(self, error: FailedAttempt) -> Iterator[tuple[Entry, date, set[str]]]:
         """The newest first: those that evidence released, and then those that git saw go."""
-        database = self._database if error.test in self._released else None
-        for release in reversed(releases_of(database, error.test) if database else ()):
+        for release in reversed(self._releases_of(error.test)):
             if line := read_if_possible(release.line):
                 yield line, date.fromtimestamp(release.time), set(release.ways.split("\n"))
-        matcher, days = self._removed
+        matcher, days = self._past.removed
         for line in sorted(
             matcher.covering([error.test], lambda one: not one.has_expression), key=lambda one: one.line
         ):
             yield line, days[line.line], set() if line.match else self._ways_until(error, days[line.line])
-
-    @cached_property
-    def _removed(self) -> tuple[Matcher, list[date]]:
-        """Each line's number is its place in the days."""
-        code, lines = self._project.code, []
-        days: list[date] = []
-        arguments = ("--patch", "--unified=0", f"-{_MOST_COMMITS}", "HEAD", "--", code.list_name or "")
-        commits = read_log(code.top, *arguments) if code.top and code.head and code.list_name else []
-        for commit in commits:
-            for line in filter(None, map(read_if_possible, sorted(commit.changed_lines()[1]))):
-                if line.waives:
-                    lines.append(line._replace(line=len(days)))
-                    days.append(commit.day)
-        return Matcher(lines, self._project.dialect), days
 
     def _ways_until(self, error: FailedAttempt, day: date) -> set[str]:
         """How the test failed up to that day, and before its last pass."""

@@ -1,6 +1,7 @@
 """One identity for the many spellings of a bug."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from reprieve.errors import ReprieveError
@@ -59,6 +60,16 @@ class Bugs:
         wanted = set(self.in_text(reference) or self.in_text(reference.upper()))
         found = [e for e in entries if wanted & set(self.of(e)) or _plain(e.reason) == _plain(reference) != ""]
         return found or self._under_number(reference.strip(), entries)
+
+    def spelt_like(self, reference: str, entries: Iterable[Entry]) -> str:
+        """A bare number as these lines have it, or else in the way that most of their bugs are written."""
+        if not re.fullmatch(r"[0-9]+", number := reference.strip()):
+            return reference
+        written = [one for entry in entries for one in self.written_in(entry).values() or [entry.reason or ""]]
+        pairs = [found.groups() for one in written if (found := re.fullmatch(r"(?s)(|.*\D)([0-9]+)/?", one))]
+        leads = Counter(lead for lead, own in pairs if own == number) or Counter(lead for lead, _ in pairs)
+        lead, count = leads.most_common(1)[0] if leads else ("", 0)
+        return lead + number if 2 * count > leads.total() and self.in_text(lead + number) else reference
 
     def _under_number(self, reference: str, entries: list[Entry]) -> list[Entry]:
         """Let `6280721` stand for the one bug with that number, and `#12` too where no remote says whose."""

@@ -20,6 +20,7 @@ class Dialect:
     needs_action = True
     # Whether a line is only a name to compare: its arguments select nothing, and its scope breaks no tie.
     is_literal = False
+    has_prefixes = False  # its conftests put the stage before each id
 
     def names_one_id(self, test: str) -> bool:
         """Whether a line or an entry for `test` reaches nothing below it."""
@@ -43,8 +44,18 @@ class Dialect:
     def waive_title(self, lines: int, branch: str, build: str) -> str:
         return f"Waive {counted(lines, 'failing test')} on {branch} (build {build})"
 
+    def flaky_title(self, lines: int, branch: str, build: str) -> str:
+        return f"Waive {counted(lines, 'flaky test')} on {branch} (build {build})"
+
     def unwaive_title(self, lines: int, branch: str, platform: str) -> str:
         return f"Remove {counted(lines, 'waiver')} on {branch} for {platform}"
+
+    def audit_title(self, removed: int, adopted: int, branch: str) -> str:
+        parts = [
+            removed and f"remove {counted(removed, 'stale mark')}",
+            adopted and f"adopt {counted(adopted, 'mark')}",
+        ]
+        return " and ".join(part for part in parts if part).capitalize() + f" on {branch}"
 
 
 class TrtllmDialect(Dialect):
@@ -52,6 +63,7 @@ class TrtllmDialect(Dialect):
 
     needs_action = False  # a line with none cancels earlier lines
     is_literal = True
+    has_prefixes = True
 
     def names_one_id(self, test: str) -> bool:
         return not test.startswith(UNIT_TESTS)
@@ -73,8 +85,14 @@ class TrtllmDialect(Dialect):
     def waive_title(self, lines: int, branch: str, build: str) -> str:
         return f"[None][infra] Waive {lines} failed cases for {branch} in post-merge {build}"
 
+    def flaky_title(self, lines: int, branch: str, build: str) -> str:
+        return f"[None][infra] Waive {counted(lines, 'flaky case')} for {branch} in post-merge {build}"
+
     def unwaive_title(self, lines: int, branch: str, platform: str) -> str:
         return f"[None][test] Unwaive {counted(lines, 'case')} for {branch} on {platform}"
+
+    def audit_title(self, removed: int, adopted: int, branch: str) -> str:
+        return f"[None][test] {super().audit_title(removed, adopted, branch)}"
 
 
 TREE, TRTLLM = Dialect(), TrtllmDialect()

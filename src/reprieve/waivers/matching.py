@@ -8,16 +8,10 @@ from reprieve.machine.scopes import Traits
 from reprieve.waivers.dialects import Dialect
 from reprieve.waivers.entry import Entry, Selection
 from reprieve.waivers.ids import file_of, holds, id_key, lineage, split_parameters
+from reprieve.waivers.wrapper import WRAPPER, wrapped_entry
 
 # Whether an entry's -k and -m select the test at hand. Only a running pytest can say.
 Filter = Callable[[Entry], bool]
-
-_WRAPPER = "test_unittests.py::test_unittests_v2["
-
-
-def wrapped_entry(test: str) -> str | None:
-    """The list entry that one of TensorRT-LLM's wrapper tests runs in an inner pytest."""
-    return " ".join(test[len(_WRAPPER) : -1].split()) if test.startswith(_WRAPPER) else None
 
 
 def is_excluded(selection: Selection, test: str) -> bool:
@@ -71,7 +65,7 @@ class Matcher:
 
     def names_worth_a_look(self, holder: str) -> set[str] | None:
         """The tests of a file or class that lines name; None if a line may cover all of them."""
-        if holder == file_of(_WRAPPER) or any(n in self._by_text or n in self._by_path for n in lineage(holder)):
+        if holder == file_of(WRAPPER) or any(n in self._by_text or n in self._by_path for n in lineage(holder)):
             return None
         return self._children.get(holder, set())
 

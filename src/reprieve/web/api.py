@@ -5,14 +5,16 @@ from typing import Any
 
 from fastapi import APIRouter
 
+from reprieve.dashboard.logs import LogPart
 from reprieve.dashboard.overview import Overview
-from reprieve.dashboard.pipelines import LogPart, PipelineRow, PipelineView, list_pipelines
+from reprieve.dashboard.pipelines import PipelineRow, PipelineView, list_pipelines
 from reprieve.dashboard.record import TestRecord
 from reprieve.dashboard.runs import RunView
+from reprieve.dashboard.shadow import Comparison
 from reprieve.dashboard.waivers import WaiverRow
 from reprieve.history import browsing
 from reprieve.waivers.ids import id_key
-from reprieve.web.parameters import End, Name, Number, Page, Paging, Search, Words
+from reprieve.web.parameters import Around, End, Name, Number, Page, Paging, Search, Words
 from reprieve.web.site import Site
 
 PREFIX = "/api/v1"
@@ -29,23 +31,23 @@ def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"model": ApiError} for status in statuses}
 
 
-def api_routes(site: Site) -> APIRouter:
+def api_routes(site: Site) -> APIRouter:  # noqa: C901 - one function for each route
     router = APIRouter(prefix=PREFIX, responses=problems(401, 404, 422, 503))
 
     @router.get("/overview")
     def overview() -> Overview:
         """What is red, what is waived, and what can come back."""
-        return site.now(may_be_stale=False).overview
+        return site.now().overview
 
     @router.get("/waivers")
     def waivers(search: Search, paging: Paging) -> Page[WaiverRow]:
         """The list, with each line's evidence."""
-        return paging.cut(search.among(site.now(may_be_stale=False).rows))
+        return paging.cut(search.among(site.now().rows))
 
     @router.get("/tests")
     def tests(paging: Paging, q: Words = "") -> Page[str]:
-        """The ids that the history has."""
-        return site.listing(paging, browsing.find_tests, q.split())
+        """The ids that the history or the list has."""
+        return site.tests(paging, q)
 
     @router.get("/test")
     def test(id: Name) -> TestRecord:
@@ -81,8 +83,13 @@ def api_routes(site: Site) -> APIRouter:
         return site.pipeline(number)
 
     @router.get("/pipelines/{number}/log")
-    def log(number: Number, stage: Name, end: End = None) -> LogPart:
+    def log(number: Number, stage: Name, end: End = None, test: Around = None) -> LogPart:
         """Up to 512 KB of a stage's log. For the part before it, pass its `start` as `end`."""
-        return site.log(number, stage, end)
+        return site.log(number, stage, end, test)
+
+    @router.get("/shadow")
+    def shadow(paging: Paging) -> Page[Comparison]:
+        """Where the bot in shadow and the old CI differ, for each commit. Newest first."""
+        return site.shadow(paging)
 
     return router

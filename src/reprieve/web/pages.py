@@ -7,48 +7,58 @@ from fastapi import APIRouter, Request, Response
 from reprieve.dashboard.pages.html import render
 from reprieve.dashboard.pages.spreadsheet import as_csv
 from reprieve.dashboard.pipelines import list_pipelines
-from reprieve.dashboard.waivers import FACETS, tally
+from reprieve.dashboard.record import RESULTS
+from reprieve.dashboard.waivers import FACETS
 from reprieve.history import browsing
-from reprieve.web.parameters import End, Name, Number, Paging, Search, Words
+from reprieve.web.parameters import Around, End, Name, Number, Offset, Paging, Search, Words
 from reprieve.web.site import Site
 
 
-def page(request: Request, template: str, name: str, status: int = 200, **values: object) -> Response:
+def page(request: Request, template: str, site: Site | None, status: int = 200, **values: object) -> Response:
     # Links are relative, so that the server can stand under any path of a proxy.
-    root = "../" * (request.scope["path"].count("/") - 1) or "./"
-    return Response(render(template, root, name=name, **values), status, media_type="text/html; charset=utf-8")
+    top = "../" * (request.scope["path"].count("/") - 1) or "./"
+    root = top + site.path if site else top
+    if site:
+        branches = {name: top + path for name, path in site.paths.items()}
+        values |= {
+            "branches": branches,
+            "own_branch": site.branch,
+            "has_shadow": site.has_shadow,
+            "notice": site.notice,
+        }
+    html = render(template, root, name=site.name if site else "", **values)
+    return Response(html, status, media_type="text/html; charset=utf-8")
 
 
 def page_routes(site: Site) -> APIRouter:
-    router, show = APIRouter(include_in_schema=False), partial(page, name=site.name)
+    router, show = APIRouter(include_in_schema=False), partial(page, site=site)
 
     @router.get("/")
     def overview(request: Request) -> Response:
-        now = site.now()
-        return show(request, "overview.html", overview=now.overview, is_current=now.is_current)
+        return show(request, "overview.html", overview=site.now().overview)
 
     @router.get("/waivers")
     def waivers(request: Request, search: Search, paging: Paging) -> Response:
         now = site.now()
         found = search.among(rows := now.rows)
-        values = {"choices": {facet: tally(rows, facet) for facet in FACETS}, "found": len(found), "total": len(rows)}
+        choices = {facet: search.filter.choices(rows, facet) for facet in FACETS}
+        values = {"choices": choices, "found": len(found), "total": len(rows)}
         cut = paging.cut(found)
-        return show(request, "waivers.html", now=now, page=cut, paging=paging, search=vars(search), counts=values)
+        return show(request, "waivers.html", now=now, page=cut, paging=paging, search=search.query, counts=values)
 
     @router.get("/waivers.csv")
     def export(search: Search) -> Response:
         headers = {"Content-Disposition": 'attachment; filename="waivers.csv"'}
-        rows = search.among(site.now(may_be_stale=False).rows)
+        rows = search.among(site.now().rows)
         return Response(as_csv(rows), headers=headers, media_type="text/csv; charset=utf-8")
 
     @router.get("/tests")
     def tests(request: Request, paging: Paging, q: Words = "") -> Response:
-        found = site.listing(paging, browsing.find_tests, q.split())
-        return show(request, "tests.html", page=found, paging=paging, q=q)
+        return show(request, "tests.html", page=site.tests(paging, q), paging=paging, q=q)
 
     @router.get("/test")
-    def test(request: Request, id: Name) -> Response:
-        return show(request, "test.html", record=site.test(id))
+    def test(request: Request, id: Name, offset: Offset = 0) -> Response:
+        return show(request, "test.html", record=site.test(id, offset), offset=offset, page_size=RESULTS)
 
     @router.get("/runs")
     def runs(request: Request, paging: Paging) -> Response:
@@ -67,7 +77,11 @@ def page_routes(site: Site) -> APIRouter:
         return show(request, "pipeline.html", view=site.pipeline(number))
 
     @router.get("/pipelines/{number}/log")
-    def log(request: Request, number: Number, stage: Name, end: End = None) -> Response:
-        return show(request, "log.html", number=number, stage=stage, part=site.log(number, stage, end))
+    def log(request: Request, number: Number, stage: Name, end: End = None, test: Around = None) -> Response:
+        return show(request, "log.html", number=number, stage=stage, test=test, part=site.log(number, stage, end, test))
+
+    @router.get("/shadow")
+    def shadow(request: Request, paging: Paging) -> Response:
+        return show(request, "shadow.html", page=site.shadow(paging), paging=paging)
 
     return router

@@ -8,7 +8,7 @@ from fastapi import Depends, HTTPException, Path, Query, Request
 from starlette.requests import ClientDisconnect
 
 from reprieve.dashboard.readiness import Readiness
-from reprieve.dashboard.waivers import FACETS, Sort, WaiverRow, search
+from reprieve.dashboard.waivers import FACETS, Filter, Sort, WaiverRow, in_order
 
 T = TypeVar("T")
 NO_NUL = r"^[^\x00]*$"  # PostgreSQL refuses it
@@ -16,9 +16,12 @@ MAX_NUMBER = 2**31 - 1
 
 Number = Annotated[int, Path(ge=1, le=MAX_NUMBER)]
 Name = Annotated[str, Query(min_length=1, max_length=16_000, pattern=NO_NUL)]
-Words = Annotated[str, Query(max_length=200, pattern=NO_NUL, description="Words that must all occur, in any case")]
+Words = Annotated[str, Query(max_length=16_000, pattern=NO_NUL, description="Words that must all occur, in any case")]
+Around = Annotated[str | None, Query(max_length=16_000, description="A test, to get the part with its failure")]
+Offset = Annotated[int, Query(ge=0, le=1_000_000)]
 End = Annotated[int | None, Query(ge=0, le=2**53, description="The byte to end at; by default the last")]
-_Value = Annotated[str, Query(max_length=2000)]
+_SEVERAL = "Give it again for each further value"
+_Value = Annotated[str, Query(max_length=2000, description=_SEVERAL)]
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Page(Generic[T]):
 class _Paging:
     """Which part of a long list is wanted."""
 
-    offset: Annotated[int, Query(ge=0, le=1_000_000)] = 0
+    offset: Offset = 0
     limit: Annotated[int, Query(ge=1, le=1000)] = 100
 
     def read(self, fetch: Callable[[int, int], list[T]]) -> Page[T]:
@@ -49,20 +52,36 @@ class _Paging:
 class _Search:
     """The filters and the order of the list of waivers."""
 
+    request: Request
     q: Words = ""
-    state: Readiness | Literal[""] = ""
+    # Generated clients know these as single values, so `values` reads the rest.
+    state: Annotated[Readiness | Literal[""], Query(description=_SEVERAL)] = ""
     owner: _Value = ""
     platform: _Value = ""
     bug: _Value = ""
     age: _Value = ""
-    action: Literal["", "SKIP", "XFAIL"] = ""
-    flag: Literal["", "overdue", "bug closed"] = ""
+    action: Annotated[Literal["", "SKIP", "XFAIL"], Query(description=_SEVERAL)] = ""
+    flag: Annotated[Literal["", "overdue", "bug closed", "on parole"], Query(description=_SEVERAL)] = ""
+    older_than: Annotated[str, Query(pattern=r"^[0-9]{0,6}$", description="A number of days")] = ""
     sort: Sort = Sort.LINE
     order: Literal["asc", "desc"] = "asc"
 
+    @property
+    def values(self) -> dict[str, list[str]]:
+        return {name: self.request.query_params.getlist(name) for name in FACETS}
+
+    @property
+    def query(self) -> dict[str, object]:
+        """For a link that keeps it."""
+        return {"q": self.q, **self.values, "older_than": self.older_than, "sort": self.sort, "order": self.order}
+
+    @property
+    def filter(self) -> Filter:
+        days = int(self.older_than) if self.older_than else None
+        return Filter(self.q, self.values, days)
+
     def among(self, rows: list[WaiverRow]) -> list[WaiverRow]:
-        filters = {name: getattr(self, name) for name in FACETS}
-        return search(rows, self.q, filters, self.sort, descending=self.order == "desc")
+        return in_order(self.filter.among(rows), self.sort, descending=self.order == "desc")
 
 
 Paging = Annotated[_Paging, Depends()]

@@ -10,12 +10,11 @@ from datetime import UTC, datetime
 
 import uvicorn
 
-from reprieve.bot.workers import running_bot
+from reprieve.bot.starting import running_bot
 from reprieve.config import Config
 from reprieve.errors import ReprieveError
 from reprieve.web.access import READ_VARIABLE, Access
-from reprieve.web.app import make_app
-from reprieve.web.site import Site
+from reprieve.web.reloading import ReloadingApp
 from reprieve.web.webhook import SECRET_VARIABLE
 
 log = logging.getLogger("reprieve.web")
@@ -33,7 +32,6 @@ def serve(config: Config, host: str, port: int, *, is_public: bool) -> None:
         bot = None
         if config.forge:
             bot = stack.enter_context(running_bot(config, given._replace(url=given.url or own_url)))
-        site = stack.enter_context(closing(Site(config, bot)))
         secret = os.environ.get(SECRET_VARIABLE, "")
         if not access.can_be_read:
             log.warning(f"nobody can read the pages: set {READ_VARIABLE}, or pass --public")
@@ -41,7 +39,7 @@ def serve(config: Config, host: str, port: int, *, is_public: bool) -> None:
             log.warning(f"{SECRET_VARIABLE} is not set, so every webhook is refused")
         if bot is None:
             log.info("the settings have no [forge], so there are pages and no bot")
-        app = make_app(site, access, bot, secret)
+        app = stack.enter_context(closing(ReloadingApp(config, access, bot, secret)))
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=10))
         # uvicorn raises the signal again when it has stopped, and the workers still have to.
         for number in (signal.SIGINT, signal.SIGTERM):

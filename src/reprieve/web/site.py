@@ -13,19 +13,28 @@ from typing import TypeVar
 from fastapi import HTTPException
 
 from reprieve.bot.context import Bot
+from reprieve.bot.mirror import view_of
 from reprieve.config import Config
-from reprieve.dashboard import pipelines, record, runs
+from reprieve.config.database import location, url_of
+from reprieve.dashboard import logs, pipelines, record, runs, shadow
+from reprieve.dashboard.mainline import tip_elsewhere
 from reprieve.dashboard.overview import Board, BugStates, Overview, ask_tracker, overview_of, read_board
 from reprieve.dashboard.waivers import WaiverRow, with_bug_states
+from reprieve.files import state_folder
 from reprieve.git import ask_git
+from reprieve.git.branches import tip_of
 from reprieve.history import browsing
 from reprieve.history.database import Database, Pool
-from reprieve.history.location import location
 from reprieve.project import Project
+from reprieve.runners import checkout_of
+from reprieve.runners.remote.spool import spool_in
+from reprieve.text import printable
+from reprieve.waivers.document import load_waivers
 from reprieve.web.fresh import BackgroundCache
 from reprieve.web.parameters import Page, Paging
 
 _PATIENCE_SECONDS, _BUG_SECONDS = 1, 600
+_MOST_IN_SHADOW = 1000
 T = TypeVar("T")
 
 
@@ -36,7 +45,6 @@ class Snapshot:
     project: Project
     board: Board
     bugs: BugStates
-    is_current: bool
 
     @property
     def rows(self) -> list[WaiverRow]:
@@ -50,14 +58,23 @@ class Snapshot:
 class Site:
     """The one source of data for every route, with its caches."""
 
-    def __init__(self, config: Config, bot: Bot | None) -> None:
+    def __init__(self, config: Config, bot: Bot | None, line: tuple[str, ...]) -> None:
+        """`line` has the names of one main branch."""
         self.name = bot.forge.repository if bot else Project(config, config.folder).name
-        self._config = config
+        first, *others = (names[0] for names in config.lines_of_work)
+        self.paths = {first: ""} | {name: f"branches/{name.replace('/', '~')}/" for name in others}
+        self.branch, self.path = line[0], self.paths[line[0]]
+        self.has_shadow = config.serve.shadow
+        self.spool = spool_in(config.folder)
+        self._line = line
+        self.config = config
+        self.notice: str | None = None  # for every page
         self._bot = bot
         self._pool = Pool(location(config))
         self._lock = threading.Lock()
         self._project: tuple[object, Project] | None = None
-        self._board = BackgroundCache[Board](_PATIENCE_SECONDS)
+        self._board_lock = threading.Lock()
+        self._board: tuple[object, Board] | None = None
         self._bugs = BackgroundCache(_PATIENCE_SECONDS, BugStates())
 
     def close(self) -> None:
@@ -76,20 +93,26 @@ class Site:
     def project(self) -> Project:
         return self._keyed_project()[1]
 
-    def now(self, *, may_be_stale: bool = True) -> Snapshot:
-        """A page can say that newer figures are on their way; a program or a spreadsheet has to wait for them."""
+    def now(self) -> Snapshot:
+        """Requests that come together share one working out."""
+        asked = time.time()
         key, project = self._keyed_project()
-        with self.database() as database:
-            version = browsing.version(database)
-        bugs, _ = self._bugs.get((key, time.time() // _BUG_SECONDS), partial(ask_tracker, project))
-        get = self._board.get if may_be_stale else self._board.wait_for
-        board, is_current = get((key, version), partial(read_board, project))
-        return Snapshot(project, board, bugs, is_current)
+        bugs = self._bugs.get((key, asked // _BUG_SECONDS), partial(ask_tracker, project))
+        with self._board_lock:
+            with self.database() as database:
+                version = (key, browsing.version(database), tip_elsewhere(project))
+            if self._board is None or (self._board[0] != version and self._board[1].time <= asked):
+                self._board = (version, read_board(project))
+            return Snapshot(project, self._board[1], bugs)
 
-    def test(self, test: str) -> record.TestRecord:
+    def tests(self, paging: Paging, words: str) -> Page[str]:
+        lines = load_waivers(self.project().config, missing_ok=True).waivers
+        return self.listing(paging, browsing.find_tests, words.split(), [printable(line.test) for line in lines])
+
+    def test(self, test: str, offset: int = 0) -> record.TestRecord:
         now = self.now()
         with self.database() as database:
-            found = record.record_of(now.project, database, test, now.rows, now.board.timeline)
+            found = record.record_of(now.project, database, test, now.rows, now.board.timeline, offset)
         return _known(found, "neither the history nor the list has such a test")
 
     def run(self, number: int) -> runs.RunView:
@@ -100,27 +123,56 @@ class Site:
         with self.database() as database:
             return _known(pipelines.stored_pipeline(database, number), f"the history has no pipeline {number}")
 
-    def log(self, number: int, stage: str, end: int | None) -> pipelines.LogPart:
+    def log(self, number: int, stage: str, end: int | None, test: str | None) -> logs.LogPart:
         with self.database() as database:
             path = _known(pipelines.log_path(database, number, stage), f"pipeline {number} has no such log")
-        homes = [self._config.folder]
+        homes = [self.config.folder]
         if self._bot:
             homes.append(self._bot.mirror.work)
-        return _known(pipelines.read_log_part(path, homes, end), "that log is gone, or is not in this server's folders")
+        return _known(
+            logs.read_log_part(path, homes, end, test), "that log is gone, or is not in this server's folders"
+        )
+
+    def shadow(self, paging: Paging) -> Page[shadow.Comparison]:
+        """Of the requests whose base is this branch, or else no main branch."""
+        if not (bot := self._bot):
+            return Page([], None)
+        elsewhere = set(self.config.mains).difference(self._line)
+        requests = [one for one in bot.queue.in_shadow(_MOST_IN_SHADOW) if one.base not in elsewhere]
+        cut = paging.cut(shadow.by_commit([one for one in requests if not self.path or one.base in self._line]))
+        context = bot.settings.old_status
+        old_status = partial(bot.forge.status_of, context=context) if context else None
+        now = self.now()
+        with self.database() as database:
+            found = [shadow.compare(now.project, database, own, old_status, now.board.timeline) for own in cut.items]
+        return Page(found, cut.next)
 
     def _keyed_project(self) -> tuple[object, Project]:
-        """With a bot, the main branch's tip; else the work tree. A Project remembers what it has read."""
-        config, tip = self._config, self._bot.main_commit() if self._bot else None
+        """With a bot, the branch's tip; else the work tree, if that is on it. A Project remembers what it has read."""
+        config, tip = self.config, self._bot.main_commit(self._line) if self._bot else self._tip_elsewhere()
         files = (config.waivers, *config.stage_files())
-        key = (date.today(), tip or (ask_git(config.folder, "rev-parse", "HEAD"), *map(_stamp, files)))
+        key = (date.today(), tip or (ask_git(config.folder, "rev-parse", "HEAD"), *map(stamp_of, files)))
         with self._lock:
             if self._project is None or self._project[0] != key:
-                project = self._bot.project_at(*tip) if self._bot and tip else Project(config, config.folder)
-                self._project = (key, project)
+                own = config._replace(branch=self.branch)
+                self._project = (key, self._project_at(*tip) if tip else Project(own, config.folder))
             return self._project
 
+    def _tip_elsewhere(self) -> tuple[str, str] | None:
+        if self.branch in Project(self.config, self.config.folder).main.names:
+            return None
+        tips = ((name, tip_of(self.config.folder, name)) for name in self._line)
+        return _known(next(((name, tip) for name, tip in tips if tip), None), f"this clone has no branch {self.branch}")
 
-def _stamp(path: Path) -> object:
+    def _project_at(self, branch: str, commit: str) -> Project:
+        if self._bot:
+            return self._bot.project_at(branch, commit)
+        own, prefix = self.config, ask_git(self.config.folder, "rev-parse", "--show-prefix") or ""
+        config = view_of(checkout_of(own.folder), state_folder(own.folder), prefix, branch, commit)
+        return Project(config._replace(database=url_of(own), main_branches=own.main_branches), config.folder)
+
+
+def stamp_of(path: Path) -> object:
     with suppress(OSError):
         return path.stat().st_mtime_ns, path.stat().st_size
     return None

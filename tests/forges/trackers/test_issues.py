@@ -138,6 +138,7 @@ def test_a_tracker_in_trouble_is_asked_once(box, monkeypatch, github, status, he
     assert len(github.requests) == 1
 
 
+@pytest.mark.slow
 def test_a_tracker_that_is_down_stops_no_release(box, monkeypatch):
     use_tracker(box, monkeypatch, "gitea", f"http://127.0.0.1:{free_port()}")
     box.write("test_a.py", "def test_x(): pass")

@@ -12,11 +12,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import cast
 
-from reprieve.bot.jobs.order import ON_A_MAIN_BRANCH, ONLY_READING, PROGRESS_FILE, RESULT_FILE, JobOrder
+from reprieve.bot.jobs.order import ON_A_MAIN_BRANCH, ONLY_READING, PROGRESS_FILE, RESULT_FILE, JobOrder, ServerFacts
 from reprieve.bot.mirror import Mirror
 from reprieve.config import Config
+from reprieve.config.database import url_of
+from reprieve.config.settings import Host
 from reprieve.errors import ReprieveError
-from reprieve.history.location import url_of
 from reprieve.history.requests import BotRequest, JobInput, JobReport
 from reprieve.runners.processes import has_ended
 
@@ -35,7 +36,9 @@ class JobLauncher:
     """Runs each job in a process of its own, and stops it when it is no longer wanted."""
 
     def __init__(self, config: Config, mirror: Mirror, stop: threading.Event) -> None:
-        self._config = config
+        database = url_of(config).removeprefix("sqlite:///")
+        private = (config.folder, mirror.work, *([Path(database).parent] if os.path.isabs(database) else ()))
+        self.config = config._replace(host=Host(config.folder, private))
         self._mirror = mirror
         self._stop = stop
 
@@ -94,8 +97,9 @@ class JobLauncher:
     def _order(self, kind: str, request: BotRequest, tip: str, detail: JobInput, logs: Path) -> JobOrder:
         secrets = {name: value for name, value in os.environ.items() if _SECRET.match(name)}
         # Only a main branch's job talks to the forge. Its tests still get none of these.
-        lent = {name: one for name, one in secrets.items() if kind in ON_A_MAIN_BRANCH and name.startswith("REPRIEVE_")}
-        assert self._config.forge
+        may_write = kind in ON_A_MAIN_BRANCH and not self.config.serve.shadow
+        lent = {name: one for name, one in secrets.items() if may_write and name.startswith("REPRIEVE_")}
+        assert self.config.forge
         return JobOrder(
             kind=kind,
             lane=request.lane,
@@ -108,9 +112,21 @@ class JobLauncher:
             logs=str(logs),
             work=str(self._mirror.work),
             prefix=self._mirror.prefix,
-            database=url_of(self._config),
-            forge=self._config.forge._replace(repository=self._mirror.repository),
+            database=url_of(self.config),
+            forge=self.config.forge._replace(repository=self._mirror.repository),
             secrets=lent,
+            server=self._facts(),
+        )
+
+    def _facts(self) -> ServerFacts:
+        config = self.config
+        assert config.host
+        return ServerFacts(
+            folder=str(config.folder),
+            private=list(map(str, config.host.private)),
+            mains=list(config.mains),
+            serve=config.serve,
+            isolation=(config.runner.kind, config.workers, config.sandbox) if config.keeps_code_away else None,
         )
 
 

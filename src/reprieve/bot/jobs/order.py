@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 from reprieve.history.requests import JobInput, Verb
 
-ON_A_MAIN_BRANCH = (Verb.POST_MERGE, Verb.SWEEP)
+ON_A_MAIN_BRANCH = (Verb.POST_MERGE, Verb.SWEEP, Verb.WAIVE)
 ONLY_READING = (Verb.INSPECT, Verb.REVIEW)
 PROGRESS_FILE, RESULT_FILE = "progress.json", "result.json"  # each holds a JobReport, in the job's folder of logs
 
@@ -29,3 +29,14 @@ class JobOrder:
     database: str
     forge: Sequence[Any]  # the fields of ForgeSettings
     secrets: dict[str, str]
+    server: "ServerFacts | None" = None
+
+
+class ServerFacts(TypedDict):
+    """Of the server's own settings. Each table is given as its fields."""
+
+    folder: str
+    private: list[str]
+    mains: list[str]
+    serve: Sequence[Any]
+    isolation: tuple[str, Sequence[Any], Sequence[Any]] | None  # the runner's kind, `[workers]` and `[sandbox]`

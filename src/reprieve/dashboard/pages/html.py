@@ -13,17 +13,18 @@ from markupsafe import Markup
 from reprieve.dashboard.pages import charts
 from reprieve.history.browsing import ResultRow
 from reprieve.perf.gate import amount
+from reprieve.suite.stages.loading import ONLY_STAGE
 from reprieve.text import counted, time_taken
+from reprieve.triage.flaky.wording import cost_in_words
 
-_MOST_COMMITS = 40
 # Each state has a sign as well as a colour.
 _LOOKS = {
-    ("good", "✓"): "passed ready ok",
+    ("good", "✓"): "passed ready ok agrees",
     ("good", "↻"): "reused",
     ("good", "◐"): "partly_ready",
     ("info", "↗"): "passing",
-    ("info", "…"): "running queued",
-    ("bad", "✕"): "failed failing regressed new relapse",
+    ("info", "…"): "running queued waiting",
+    ("bad", "✕"): "failed failing killed regressed new relapse differs",
     ("warn", "~"): "flaky drifted",
     (
         "warn",
@@ -39,7 +40,7 @@ def render(template: str, root: str | None, **values: object) -> bytes:
 
     def link(path: str, **query: object) -> str:
         given = {name: value for name, value in query.items() if value}
-        return f"{root}{path}{'?' * bool(given)}{urlencode(given, errors='replace')}"
+        return f"{root}{path}{'?' * bool(given)}{urlencode(given, doseq=True, errors='replace')}"
 
     page = _environment().get_template(template).render(values, link=link, is_served=root is not None)
     return page.encode(errors="replace")
@@ -68,6 +69,11 @@ def _environment() -> Environment:
     )
     environment.globals.update(
         style=Markup(_style()),
+        branches={},
+        has_shadow=False,
+        notice=None,
+        only_stage=ONLY_STAGE,
+        cost_in_words=cost_in_words,
         content_policy=content_policy(),
         look_of=lambda state: _LOOK_OF.get(state, ("plain", "○")),
         plot_waivers=charts.plot_waivers,
@@ -80,6 +86,7 @@ def _environment() -> Environment:
         number="{:,}".format,
         moment=moment,
         duration=time_taken,
+        wait=_wait,
         words=lambda name: str(name).replace("_", " "),
     )
     return environment
@@ -92,10 +99,16 @@ def moment(seconds: float) -> str:
         return "an impossible time"
 
 
+def _wait(seconds: float) -> str:
+    if seconds < 2 * 3600:
+        return time_taken(seconds)
+    return counted(round(seconds / 3600), "hour") if seconds < 2 * 86400 else counted(round(seconds / 86400), "day")
+
+
 def _by_commit(results: list[ResultRow]) -> list[tuple[ResultRow, dict[str, dict[str, list[ResultRow]]]]]:
     """Each commit's newest result, and all its results by platform and outcome. A run with none stands alone."""
     rows: dict[object, tuple[ResultRow, dict[str, dict[str, list[ResultRow]]]]] = {}
     for one in sorted(results, key=lambda one: (one.time, one.report), reverse=True):
-        cells = rows.setdefault((one.commit or one.run, one.branch), (one, {}))[1]
+        cells = rows.setdefault((one.commit or one.run, one.branch, one.is_trial, one.is_dirty), (one, {}))[1]
         cells.setdefault(one.platform, {}).setdefault(one.outcome, []).append(one)
-    return [*rows.values()][:_MOST_COMMITS]
+    return [*rows.values()]

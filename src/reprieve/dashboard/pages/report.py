@@ -7,7 +7,9 @@ from reprieve import triage
 from reprieve.dashboard import pipelines
 from reprieve.dashboard.overview import Overview, ask_tracker, overview_of, read_board
 from reprieve.dashboard.pages.html import moment, render
+from reprieve.dashboard.payoff import Payoff
 from reprieve.dashboard.pipelines import PipelineRow, PipelineView
+from reprieve.dashboard.red import RedStage
 from reprieve.dashboard.runs import RunView, view_of
 from reprieve.dashboard.waivers import WaiverRow, with_bug_states
 from reprieve.history.browsing import pipeline_of
@@ -17,9 +19,11 @@ from reprieve.markdown import bullets, code, text
 from reprieve.project import Project
 from reprieve.text import capped, counted
 from reprieve.triage import Triage
+from reprieve.triage.flaky.wording import cost_in_words, rate_in_words
 from reprieve.triage.wording import as_markdown
 
 _MOST_ITEMS, _MOST_VALUES, _LONGEST = 20, 8, 300
+_MOST_CAUSES = _MOST_TESTS = 3  # of a red stage
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,7 @@ def of_run(run: RunView | None, view: PipelineView | None, triage: Triage | None
     parts = []
     if view:
         pipeline = view.pipeline
-        parts += [f"## Pipeline {pipeline.number}: {pipeline.verdict}", _origin(pipeline), text(pipeline.summary or "")]
+        parts += [f"## Pipeline {pipeline.number}: {pipeline.state}", _origin(pipeline), text(pipeline.summary or "")]
         steps = [
             " ".join([f"{_code(one.name)}: {one.state}", *map(_code, one.remarks[-1:])]) for one in view.not_passed
         ]
@@ -93,8 +97,9 @@ def of_overview(overview: Overview) -> list[str]:
     parts += _section("Warnings", list(map(_code, overview.warnings)))
     parts += _section(
         "Red on the main branch",
-        [f"{_code(one.stage)}: {_code(one.problem or counted(one.failed, 'failure'))}" for one in overview.red],
+        [line for one in overview.red for line in _red_lines(one)],
     )
+    parts += _section("What the loop has paid", _payoff_lines(overview.payoff))
     parts += _waivers("Ready to release", overview.ready, lambda row: counted(row.clean_runs, "clean run"))
     parts += _waivers(
         "Partly ready",
@@ -105,14 +110,26 @@ def of_overview(overview: Overview) -> list[str]:
     parts += _waivers("Closed bug, but still failing", overview.closed_but_failing, lambda row: _code(row.error or ""))
     parts += _section(
         "The flakiest tests",
-        [
-            f"{_code(one.test)}: {counted(one.flakes, 'flake')} in {counted(one.runs, 'run')}"
-            for one in overview.flakiest
-        ],
+        [f"{_code(one.test)}: {rate_in_words(one)}; {cost_in_words(one)}" for one in overview.flakiest],
     )
     if not overview.has_results:
         parts.append("The history has no results yet; `reprieve ingest` stores them.")
     return parts
+
+
+def _red_lines(stage: RedStage) -> list[str]:
+    lines = [f"{_code(stage.stage)}: {_code(stage.problem or counted(stage.failed, 'failure'))}"]
+    for cause in stage.causes[:_MOST_CAUSES]:
+        more = f" and {cause.count - _MOST_TESTS:,} more" if cause.count > _MOST_TESTS else ""
+        lines.append(f"{', '.join(map(_code, cause.tests[:_MOST_TESTS]))}{more}: {_code(cause.error)}")
+    return lines
+
+
+def _payoff_lines(payoff: Payoff) -> list[str]:
+    relapses = counted(payoff.relapses, "relapse")
+    returned = f"{counted(payoff.given_back, 'test')} given back in {payoff.days} days, with {relapses}"
+    lost = f"{counted(payoff.lost_runs, 'run')} and {payoff.lost_minutes:,.0f} minutes lost to flakes"
+    return [returned] * bool(payoff.given_back) + [lost] * bool(payoff.flaky_tests)
 
 
 def _origin(one: RunView | PipelineRow) -> str:

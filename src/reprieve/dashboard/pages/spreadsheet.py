@@ -8,7 +8,7 @@ from reprieve.dashboard.waivers import WaiverRow
 from reprieve.text import printable
 
 _COLUMNS = ("line", "test", "platform", "action", "reason", "match", "owner", "since", "age_days", "until")
-_EVIDENCE = ("state", "clean_runs", "runs_needed", "error")
+_EVIDENCE = ("state", "clean_runs", "runs_needed", "error", "is_overdue")
 
 
 def as_csv(rows: list[WaiverRow]) -> bytes:

@@ -105,6 +105,7 @@ def make_plan(project: Project, request: PlanRequest) -> Plan:
         f"--disable-reuse-test overrides {one}" for one in flags.given("reuse_test") if flags.disable_reuse_test
     ]
     _pause(project, plan)
+    plan.warnings += (f"the pattern {pattern} of the stage files matches no stage" for pattern in suite.idle_patterns)
     plan.warnings += [*_missing_shards(project, plan), *_freed_and_not_run(plan)]
     if flags.debug and (len(plan.stages) != 1 or (flags.stage_list is None and len(suite.stages) > 1)):
         raise ReprieveError("--debug needs exactly one stage in --stage-list")

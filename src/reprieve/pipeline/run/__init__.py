@@ -14,6 +14,7 @@ from reprieve.pipeline.run.result import Pipeline, StageResult
 from reprieve.pipeline.run.watching import Observer
 from reprieve.project import Project
 from reprieve.runners.opening import open_runner
+from reprieve.suite.starts import USUAL
 
 
 def run_pipeline(project: Project, request: RunRequest, observer: Observer) -> Pipeline:
@@ -29,8 +30,12 @@ def run_pipeline(project: Project, request: RunRequest, observer: Observer) -> P
     if request.stage is not None and not chosen:
         stages_named(project.suite.stages, [request.stage], "--stage")
         raise ReprieveError(f"this plan has no stage {request.stage}; give the flags that `plan` had, or its --plan")
-    if not project.config.builds and not all(one.stage.command for one in chosen):  # a build may install it
-        project.interpreter.require_plugin()
+    if (request.build_to or request.builds_from) and not any(build.outputs for build in project.config.builds):
+        raise ReprieveError("--build-to and --builds-from need a table [builds.NAME] with outputs")
+    chosen = [] if request.build_to else chosen
+    is_on_the_host = any(not (one.stage.command or one.stage.image) for one in chosen)
+    if is_on_the_host and not project.config.builds and not project.config.starts:  # a build may install it
+        project.interpreters.of(USUAL, None).require_plugin()
     plan.needs_check &= request.stage is None
     is_partial = plan.is_partial or len(chosen) < len(plan.stages)
     flags = plan.request.flags
@@ -44,7 +49,7 @@ def run_pipeline(project: Project, request: RunRequest, observer: Observer) -> P
         recording.id, plan, list(map(StageResult, chosen)), warnings=list(plan.warnings), is_partial=is_partial
     )
     with open_runner(project.config, request.jobs, is_urgent=flags.high_priority) as runner:
-        if flags.high_priority and not (runner.is_remote and project.config.slurm.high_priority):
+        if flags.high_priority and runner.shares_disk and not (runner.is_remote and project.config.slurm.high_priority):
             pipeline.warnings.append("--high-priority has no effect without Slurm and the setting slurm.high-priority")
         execution = Execution(project, pipeline, recording, runner, observer, request)
         try:

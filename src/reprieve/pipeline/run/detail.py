@@ -1,17 +1,20 @@
 """What is stored of a pipeline for its page."""
 
 import json
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypedDict
 
 from reprieve.pipeline.run import wording
 from reprieve.pipeline.run.result import Pipeline, StageResult, StageState
+from reprieve.pipeline.run.watching import Follower
 from reprieve.results.failure_text import fit_to_show
 from reprieve.triage.summary import causes_of
 
 _MOST_NOTES = 200
+RUNNING = "running"
 
 
 class StepDetail(TypedDict, total=False):
@@ -25,17 +28,27 @@ class StepDetail(TypedDict, total=False):
 
 
 class PipelineDetail(TypedDict, total=False):
-    """The JSON of one pipeline. Until it ends there is only `planned`."""
+    """The JSON of one pipeline. Until it ends there are only the first three keys."""
 
     planned: list[str]
+    alive_at: float
+    started: dict[str, StepDetail]  # its builds and stages
     summary: str
     notes: list[str]
     builds: dict[str, StepDetail]
     causes: list[dict[str, Any]]  # the fields of each `Cause`
 
 
-def at_start(pipeline: Pipeline) -> str:
-    return json.dumps(PipelineDetail(planned=[one.name for one in pipeline.stages]))
+def under_way(pipeline: Pipeline, followers: Mapping[str, Follower]) -> str:
+    now = time.time()
+    started = {
+        name: StepDetail(state=one.ending, log=_path(one.log))
+        if one.ending
+        else StepDetail(state=RUNNING, counts=one.counts(), seconds=now - one.began, log=_path(one.log))
+        for name, one in followers.items()
+        if one.log
+    }
+    return json.dumps(PipelineDetail(planned=[one.name for one in pipeline.stages], alive_at=now, started=started))
 
 
 def at_end(pipeline: Pipeline) -> str:
@@ -58,7 +71,7 @@ def at_end(pipeline: Pipeline) -> str:
 def of_stage(result: StageResult) -> str:
     remarks = _texts([*result.notes, *result.problems])
     return json.dumps(
-        StepDetail(counts=result.counts(), seconds=result.seconds, remarks=remarks, log=_path(result.log))
+        StepDetail(counts=result.counts(), seconds=result.seconds, remarks=remarks, log=_path(result.kept_log))
     )
 
 

@@ -18,7 +18,7 @@ from reprieve.ingest.choosing import ReportChoice
 from reprieve.pipeline import plan
 from reprieve.pipeline.plan import Plan, PlannedStage
 from reprieve.pipeline.run import detail
-from reprieve.pipeline.run.builds import run_builds
+from reprieve.pipeline.run.builds import BuildRequest, run_builds
 from reprieve.pipeline.run.recording import PipelineRecorder
 from reprieve.pipeline.run.result import DONE, Pipeline, StageResult, StageState, write_report
 from reprieve.pipeline.run.reuse import Reuse, can_be_reused
@@ -27,8 +27,9 @@ from reprieve.pipeline.run.unwaived import FreedTests
 from reprieve.pipeline.run.watching import Follower, Observer
 from reprieve.pipeline.run.wording import metric_warnings
 from reprieve.project import Project
-from reprieve.runners import Runner
-from reprieve.suite.stages import Stage
+from reprieve.runners import Resources, Runner, Unserved
+from reprieve.runners.outputs import processor_of
+from reprieve.suite.stages import Stage, takes_many_gpus
 from reprieve.waivers.render import render_line
 
 _KEPT_PIPELINES = 20
@@ -48,6 +49,9 @@ class RunRequest:
     number: int | None = None
     holds_many_gpus: str | None = None  # why stages with several GPUs may not run
     blocks_unrun: bool = False  # a freed test that no stage runs is more than a warning
+    # For machines that share no disk.
+    build_to: Path | None = None  # then no stage runs
+    builds_from: Path | None = None
 
 
 class Execution:
@@ -94,16 +98,21 @@ class Execution:
         )
         self._unwaived = FreedTests(project, self._plan)
         self._tree: WorkTree | None = None
-        self._known = self._reusable = Reuse(project, self._waivers.entries, [])
+        self._reuse = partial(Reuse, project, self._waivers.entries, is_built_elsewhere=request.builds_from is not None)
+        self._known = self._reusable = self._reuse([])
         self._followers: dict[str, Follower] = {}
+        self._unbuilt: dict[str, str] = {}  # by processor: why
 
     @property
     def _fails_fast(self) -> bool:
         return not self._flags.disable_fail_fast and not self._plan.request.after_merge
 
     def run(self) -> None:
+        with self._recording.showing_life(lambda: detail.under_way(self._pipeline, self._followers.copy())):
+            self._run()
+
+    def _run(self) -> None:
         pipeline = self._pipeline
-        self._recording.update(detail=detail.at_start(pipeline))
         if self._plan.needs_check:
             from reprieve.check import check
 
@@ -139,14 +148,32 @@ class Execution:
         self._recording.update(detail=detail.at_end(pipeline))
 
     def _build(self) -> str | None:
-        if not self._project.config.builds or not self._plan.needs_build:
+        builds, asked, context = self._project.config.builds, self._request, self._context
+        if not builds or not (self._plan.needs_build or asked.build_to):
             return None
-        context, may_reuse = self._context, not self._flags.disable_reuse_test
-        self._pipeline.builds = run_builds(
-            self._project, context.runner, context.folder, self._follower, may_reuse=may_reuse
+        request = BuildRequest(
+            self._processors(), not self._flags.disable_reuse_test, asked.builds_from, asked.build_to
         )
-        bad = next((one for one in self._pipeline.builds if one.state not in DONE), None)
-        return f"the build {bad.name} did not pass" if bad else None
+        self._pipeline.builds = run_builds(self._project, context.runner, context.folder, self._follower, request)
+        cpus = {build.name: build.cpu for build in builds}
+        for bad in (one for one in self._pipeline.builds if one.state not in DONE):
+            if not (cpu := cpus[bad.name]) or bad.state is not StageState.UNSERVED:
+                return f"the build {bad.name} did not pass"
+            self._unbuilt[cpu] = f"the build {bad.name} did not pass"
+        return None
+
+    def _processors(self) -> set[str]:
+        """With --build-to, each machine builds for those that it has."""
+        stages = [one.stage for one in self._plan.stages if self._request.stage in (None, one.stage.name)]
+        wanted = set(map(processor_of, stages)) or {processor_of(None)}
+        for build in self._project.config.builds if self._request.build_to else ():
+            try:
+                if build.cpu in wanted:
+                    self._context.runner.check(Resources(pool=build.pool, cpu=build.cpu))
+            except Unserved as error:
+                wanted.discard(build.cpu)
+                self._pipeline.warnings.append(f"the build {build.name} is left to another machine: {error.message}")
+        return wanted
 
     def _follower(self, name: str) -> Follower:
         return self._followers.setdefault(name, Follower(name, self._observer, streams=self._flags.detailed_log))
@@ -156,13 +183,13 @@ class Execution:
         self._tree = WorkTree(self._project.code)
         self._recording.update(tree=self._tree.key)
         runs, wanted = self._recording.earlier_runs(self._tree.key), self._flags.reuse_test
-        self._known = Reuse(self._project, self._waivers.entries, runs)
+        self._known = self._reuse(runs)
         usable = (
             []
             if self._flags.disable_reuse_test or self._flags.debug
             else [one for one in runs if not wanted or one.pipeline == wanted]
         )
-        self._reusable = Reuse(self._project, self._waivers.entries, usable)
+        self._reusable = self._reuse(usable)
         if wanted not in (None, 0, self._pipeline.id) and not usable and not self._flags.disable_reuse_test:
             self._pipeline.warnings.append(f"pipeline {wanted} ran on another tree, so nothing is reused")
 
@@ -194,7 +221,7 @@ class Execution:
             result.state, result.problems = StageState.MAINTENANCE, [planned.maintenance]
         elif self._is_empty(planned):
             result.state = StageState.EMPTY
-        elif obstacle := obstacle or self._hold_on(planned.stage):
+        elif obstacle := obstacle or self._unbuilt.get(processor_of(planned.stage)) or self._hold_on(planned.stage):
             result.state, result.problems = StageState.BLOCKED, [obstacle]
         elif not planned.entries and not planned.stage.command:
             result.state, result.problems = StageState.FAILED, [f"the list {planned.stage.list} has no test for it"]
@@ -206,8 +233,7 @@ class Execution:
         return not planned.entries and bool(self._project.suite.entries(planned.stage))
 
     def _hold_on(self, stage: Stage) -> str | None:
-        """By what it takes, since a pull request can call any stage single-GPU."""
-        return self._request.holds_many_gpus if stage.multi_gpu or (stage.gpus or 0) > 1 or stage.nodes > 1 else None
+        return self._request.holds_many_gpus if takes_many_gpus(stage) else None
 
     def _add_up(self, full: Plan | None) -> None:
         pipeline, plan = self._pipeline, full or self._plan
@@ -241,7 +267,7 @@ class Execution:
             for future in ended:
                 run = running.pop(future)
                 future.result()
-                run.tidy_up()
+                run.tidy_up(is_output_shared=self._request.number is None)
                 self._finish(run.result)
 
     def _finish(self, result: StageResult) -> None:

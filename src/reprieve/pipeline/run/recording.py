@@ -1,6 +1,9 @@
 """Keeping a pipeline in the history as it goes, so that even a killed one can be reused."""
 
 import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +18,8 @@ from reprieve.pipeline.run.result import StageResult, StageState
 from reprieve.project import Project
 from reprieve.results.journal import Journal
 from reprieve.results.report import Report, as_report
+
+_SECONDS_BETWEEN_SIGNS = 2
 
 
 class PipelineRecorder:
@@ -36,6 +41,24 @@ class PipelineRecorder:
     def update(self, **values: object) -> None:
         with self._project.open_history() as database:
             pipelines.update_pipeline(database, self.id, **values)
+
+    @contextmanager
+    def showing_life(self, describe: Callable[[], str]) -> Iterator[None]:
+        """Keeps the row's detail up to date. When that stops with no verdict, the pipeline was killed."""
+        has_ended = threading.Event()
+
+        def keep_up() -> None:
+            while not has_ended.wait(_SECONDS_BETWEEN_SIGNS):
+                with suppress(ReprieveError):  # a page that lags is no reason to stop the tests
+                    self.update(detail=describe())
+
+        self.update(detail=describe())
+        (thread := threading.Thread(target=keep_up, daemon=True)).start()
+        try:
+            yield
+        finally:
+            has_ended.set()
+            thread.join()
 
     def earlier_runs(self, tree: str | None) -> list[pipelines.StoredStage]:
         with self._project.open_history() as database:

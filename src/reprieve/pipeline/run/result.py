@@ -63,6 +63,7 @@ class StageResult:
     session: dict[str, Any] = field(default_factory=dict)
     seconds: float = 0
     log: Path | None = None
+    kept_log: Path | None = None  # the same, where no later pipeline writes
     junit: Path | None = None
     enter: str | None = None  # the command for a shell in its workspace
 

@@ -11,6 +11,7 @@ from reprieve.pipeline.plan import Plan, PlannedStage
 from reprieve.pipeline.run.result import REGRESSED, StageState
 from reprieve.project import Project
 from reprieve.results.outcomes import FAILURES, Outcome
+from reprieve.runners.containers import image_identity
 from reprieve.text import digest
 from reprieve.waivers.entry import SKIP, Entry
 from reprieve.waivers.protection import protection
@@ -28,7 +29,11 @@ def can_be_reused(result: ReusableResult) -> bool:
 class Reuse:
     """Finds earlier results by keys that hash reprs: a changed repr loses what users have stored."""
 
-    def __init__(self, project: Project, waivers: list[Entry], runs: list[StoredStage]) -> None:
+    def __init__(
+        self, project: Project, waivers: list[Entry], runs: list[StoredStage], *, is_built_elsewhere: bool = False
+    ) -> None:
+        """Another machine may have built from untracked files too."""
+        self._is_built_elsewhere = is_built_elsewhere
         self._project = project
         self._config = project.config
         self._waivers = waivers
@@ -53,7 +58,10 @@ class Reuse:
             config.pytest_args,
             config.builds,
             config.matching,
-            self._project.interpreter.minor_version,
+            None if stage.image else self._project.interpreter.minor_version,
+            *config.starts,
+            *(("built elsewhere",) if self._is_built_elsewhere else ()),
+            *((config.container, image_identity(config, stage.image)) if stage.image else ()),
         )
         variables = ((name, os.environ[name]) for name in _TELLING_VARIABLES if os.environ.get(name))
         return digest(

@@ -1,5 +1,6 @@
 """Running one stage through a runner, with a second start if the machine fails."""
 
+import os
 import shlex
 import shutil
 import sys
@@ -9,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from reprieve.config.settings import Start
 from reprieve.errors import ReprieveError
 from reprieve.history.pipelines import Outcomes
 from reprieve.perf.gate import Excuse, GateContext
@@ -20,10 +22,13 @@ from reprieve.results.conditions import flag_names
 from reprieve.results.kinds import INFRASTRUCTURE, looks_like_outage
 from reprieve.results.outcomes import FAILURES, PASSES, Attempt
 from reprieve.runners import Job, Runner, Unserved, resources_of, stage_variables, strict_shell
+from reprieve.runners.installing import install_first, site_in
 from reprieve.runners.processes import Cancelled, ProcessEnding, last_words
 from reprieve.runners.stage.order import StageOrder, WorkerOutput, gather, without_variant
+from reprieve.runners.starting import Recipe, Surroundings, pytest_recipe
 from reprieve.suite.stages import pattern_for
 from reprieve.suite.stages.loading import EVERYTHING
+from reprieve.suite.starts import USUAL
 from reprieve.waivers.arguments import other_options
 from reprieve.waivers.ids import id_key, lineage
 from reprieve.waivers.render import render_line
@@ -86,7 +91,8 @@ class StageRun:
             self.result.tainted.update(one.name_in_stage for one in gated)
         self.result.seconds = time.monotonic() - start
 
-    def tidy_up(self) -> None:
+    def tidy_up(self, *, is_output_shared: bool = False) -> None:
+        """If the next pipeline may write to the same folder, the pages get a copy of the log."""
         logs = [path for workspace in self.workspaces if (path := workspace / "output.log").exists()]
         if logs:
             self.result.log = self._context.output / self._stage.name / "output.log"
@@ -95,10 +101,13 @@ class StageRun:
                 for path in logs:
                     with path.open("rb") as part:
                         shutil.copyfileobj(part, whole)
+            kept = self._context.folder / self._stage.name / "output.log"
+            is_safe = not is_output_shared or kept == self.result.log
+            self.result.kept_log = self.result.log if is_safe else shutil.copyfile(self.result.log, kept)
         if not self._context.flags.debug:
             for workspace in self.workspaces:
                 shutil.rmtree(workspace, ignore_errors=True)
-        elif self.workspaces:
+        elif self.workspaces and self._context.runner.shares_disk:
             self.result.enter = self._way_in(self.workspaces[-1])
 
     def _start(self, avoid: str | None, *, is_last: bool) -> tuple[str | None, str | None]:
@@ -150,7 +159,8 @@ class StageRun:
         stage, log = self._stage, workspace / "output.log"
         seconds = stage.timeout or self._limits.stage_timeout
         if stage.command:
-            command = [*stage.launcher, *strict_shell(stage.command)]
+            recipe = self._surroundings(workspace, USUAL).around(Recipe("", list(stage.launcher)), self._config.folder)
+            command = [*recipe.command, *strict_shell(stage.command)]
         else:
             order = self._order(workspace, seconds)
             if only:
@@ -159,21 +169,44 @@ class StageRun:
             order.save(workspace)
             command = [sys.executable, "-P", "-m", "reprieve.runners.stage.worker", str(workspace), str(log)]
             seconds += _SECONDS_TO_SPARE
-        job = Job(
-            stage.name, command, self._config.folder, log, self._variables(workspace), resources_of(stage), seconds
+            recipe = Recipe("", [], stage_variables(stage, workspace))  # each process has its own for the rest
+        command[:0] = install_first(self._config, stage, workspace, self._variables(workspace, USUAL))
+        job = Job(stage.name, command, self._config.folder, log, recipe.variables, resources_of(stage), seconds)
+        reads, writes = [self._context.waivers, self._context.before], [self._context.output / stage.name]
+        return job._replace(
+            avoid=avoid, grace=_SECONDS_TO_TIDY_UP, in_front=recipe.in_front, reads=reads, writes=writes
         )
-        return job._replace(avoid=avoid, grace=_SECONDS_TO_TIDY_UP)
 
-    def _variables(self, workspace: Path) -> dict[str, str]:
-        own = self._context.project.interpreter.variables | stage_variables(self._stage, workspace)
+    def _surroundings(self, workspace: Path, start: Start) -> Surroundings:
+        (output := self._context.output / self._stage.name).mkdir(parents=True, exist_ok=True)
+        site = site_in(workspace, self._stage)
+        return Surroundings(self._config, self._stage, output, site, self._variables(workspace, start))
+
+    def _recipe(self, workspace: Path, start: Start) -> Recipe:
+        project, flags = self._context.project, self._context.flags
+        python = project.interpreters.of(start, self._stage).pytest
+        recipe = pytest_recipe(project.starts, start, project.launch_of(self._stage), python)
+        recipe = self._surroundings(workspace, start).around(recipe, self._config.folder, has_journal=True)
+        command = [
+            *recipe.command,
+            *("-p", "reprieve", "-o", f"cache_dir={workspace / 'cache'}"),
+            *(("-vv", "--capture=no") if flags.detailed_log else ()),
+            *((f"--basetemp={workspace / 'tmp'}",) if flags.debug and self._stage.ranks == 1 else ()),
+        ]
+        return replace(recipe, command=command)
+
+    def _variables(self, workspace: Path, start: Start) -> dict[str, str]:
+        project = self._context.project
+        own = project.interpreters.of(start, self._stage).variables | stage_variables(self._stage, workspace)
         own |= self._context.variables
         if self._context.flags.detailed_log:
             own["PYTHONUNBUFFERED"] = "1"
-        return own | dict(self._stage.env)
+        return own | dict(project.launch_of(self._stage).env)
 
     def _order(self, workspace: Path, seconds: float) -> StageOrder:
-        planned, stage, flags = self._planned, self._stage, self._context.flags
-        passed = {one.name_in_stage: one.protection for one in self.result.attempts}
+        planned, stage, starts = self._planned, self._stage, self._context.project.starts
+        sound = (one for one in self.result.attempts if one.name_in_stage not in self.result.tainted)
+        passed = {one.name_in_stage: one.protection for one in sound}
         job: StageJob = {
             "stage": stage.name if stage.platform else None,
             "platform": stage.platform,
@@ -185,21 +218,18 @@ class StageRun:
             "has_own_filter": not _FILTERS.isdisjoint(flag_names(stage.pytest_args)),
             "is_inline": not stage.list,
             "unit_marks": stage.unit_marks,
+            "has_ranks": stage.ranks > 1,
             "done": {test: one.protection for test, one in self._usable.items()} | passed,
         }
-        pytest = [
-            *self._context.project.launch_of(stage).command(self._context.project.interpreter.pytest),
-            *("-p", "reprieve", "-o", f"cache_dir={workspace / 'cache'}"),
-            *(("-vv", "--capture=no") if flags.detailed_log else ()),
-            *((f"--basetemp={workspace / 'tmp'}",) if flags.debug else ()),
-        ]
         overrides = (own for name, own in self._config.retry.stages.items() if pattern_for(name).match(stage.name))
         retry = self._config.retry._replace(**next(overrides, {}), stages={})._asdict()
         entries = [] if planned.entries == [EVERYTHING] else list(map(render_line, planned.entries))
         targets = [path for target in planned.targets or () for path in target.paths]
+        used = [starts.of(entry.paths[0]) for entry in planned.entries] if entries else starts.of_whole_suite()
+        used += map(starts.of, targets)
         return StageOrder(
             str(self._config.folder),
-            pytest,
+            {path: self._recipe(workspace, start) for path, start in {one.path: one for one in used}.items()},
             entries,
             targets,
             job,
@@ -207,6 +237,7 @@ class StageRun:
             seconds,
             retry,
             self._elsewhere(),
+            [start._asdict() for start in self._config.starts if start in used],
         )
 
     def _elsewhere(self) -> list[str]:
@@ -273,12 +304,13 @@ class StageRun:
         ]
 
     def _way_in(self, workspace: Path) -> str:
-        exports = [f"export {name}={shlex.quote(value)}" for name, value in self._variables(workspace).items()]
+        surroundings = replace(self._surroundings(workspace, USUAL), stage=self._stage._replace(ranks=1))
+        recipe = surroundings.around(Recipe("", []), self._config.folder)
         lines = [
             "#!/bin/sh",
             f"cd {shlex.quote(str(self._config.folder))} || exit",
-            *exports,
-            'exec "${SHELL:-sh}" "$@"',
+            *(f"export {name}={shlex.quote(value)}" for name, value in recipe.environment(os.environ).items()),
+            f'exec {shlex.join(recipe.command)} sh "$@"' if recipe.command else 'exec "${SHELL:-sh}" "$@"',
         ]
         (workspace / "enter.sh").write_text("\n".join(lines) + "\n", encoding="utf-8")
         return shlex.join([*self._context.runner.shell(resources_of(self._stage)), "sh", str(workspace / "enter.sh")])

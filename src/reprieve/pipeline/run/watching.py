@@ -1,13 +1,15 @@
 """Following running stages through their files, wherever they run."""
 
 import json
+import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
-from reprieve.pipeline.run.result import StageResult
-from reprieve.results.outcomes import FAILURES
+from reprieve.pipeline.run.result import StageResult, StageState
+from reprieve.results.outcomes import FAILURES, PASSES
 
 
 class Observer(Protocol):
@@ -30,15 +32,25 @@ class Follower:
     def __init__(self, name: str, observer: Observer, *, streams: bool) -> None:
         self.done = 0
         self.left = 0  # in its present process
+        self.log: Path | None = None  # once it has started
+        self.began = 0.0
+        self.ending: StageState | None = None
+        self.outcomes: dict[str, str] = {}  # by test, as far as it has got
         self._name = name
         self._observer = observer
         self._streams = streams
         self._offsets: dict[Path, int] = {}
 
+    def counts(self) -> dict[str, int]:
+        return dict(Counter(self.outcomes.copy().values()))  # another thread may be reading on
+
     def read(self, workspaces: list[Path]) -> None:
-        if workspaces and not self._offsets:
-            self._offsets[workspaces[0]] = 0
+        if not workspaces:
+            return
+        if self.log is None:
+            self.began = time.time()
             self._observer.started(self._name)
+        self.log = workspaces[-1] / "output.log"
         for workspace in workspaces:
             for path in sorted(workspace.glob("process-*.jsonl")):
                 for line in self._new_lines(path):
@@ -56,6 +68,9 @@ class Follower:
                     self.left += len(tests)
                 case {"event": "end", "test": test, "outcome": outcome}:
                     self.done, self.left = self.done + 1, max(0, self.left - 1)
+                    self.outcomes[test] = (
+                        "failed" if outcome in FAILURES else "passed" if outcome in PASSES else "skipped"
+                    )
                     if outcome in FAILURES:
                         self._observer.test_failed(self._name, test)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from reprieve.errors import ReprieveError
 from reprieve.git.worktrees import check_out
 from reprieve.project import Project
+from reprieve.release.trials.copies import move_to_copy
 from reprieve.release.trials.readings import death_of, read_trial
 from reprieve.results.outcomes import Failure
 from reprieve.runners import strict_shell
@@ -52,20 +53,9 @@ class CommitRunner:
         self._chance = random.Random(seed)
         self._on_run = on_run
         self._at: str | None = None
-        top, config = project.code.top, project.config
-        assert top
-
-        def moved(path: Path) -> Path:
-            real = path.resolve()
-            return tree / real.relative_to(top) if real.is_relative_to(top) else path
-
-        runner.use(config._replace(folder=moved(config.folder), roots=tuple(map(moved, config.roots))))
-        # An editable install points at the user's checkout, where every commit would look the same.
-        inside = [str(moved(path)) for path in project.interpreter.outside_paths if moved(path) != path]
-        runner.variables = {
-            "PYTHONPATH": os.pathsep.join(filter(None, [*inside, os.environ.get("PYTHONPATH")])),
-            "PYTHONDONTWRITEBYTECODE": "1",  # bytecode is checked by size and second, and commits change faster
-        }
+        move_to_copy(runner, project, tree)
+        # Bytecode is checked by size and second, and commits change faster.
+        runner.variables["PYTHONDONTWRITEBYTECODE"] = "1"
 
     def run(self, commit: str) -> Failure | None:
         """One trial: its failure, or None for a pass."""

@@ -10,7 +10,7 @@ from reprieve.errors import place as where
 from reprieve.history.reproductions import Dependence, known_pollutions
 from reprieve.pipeline.run.result import StageState
 from reprieve.release.ledger import Ledger
-from reprieve.release.rehearsal.venues import Performance, Trouble, Venue, Venues
+from reprieve.release.rehearsal.venues import Draft, Performance, Trouble, Venue, Venues
 from reprieve.release.trials.meter import Meter
 from reprieve.release.trials.readings import Diagnosis, FailedTrial, TrialRecord
 from reprieve.release.trials.replay import OutOfTime, Replayed, Replayer
@@ -53,10 +53,14 @@ class Rehearsal:
         self._replays = 0
 
     def check(
-        self, freed: Freed, list_with: Callable[[Collection[Entry]], bytes], records: Mapping[str, TrialRecord]
+        self,
+        freed: Freed,
+        list_with: Callable[[Collection[Entry]], bytes],
+        records: Mapping[str, TrialRecord],
+        variables_with: Callable[[Collection[Entry]], Mapping[str, str]] = lambda lines: {},
     ) -> Verdicts:
         """`list_with` gives the waiver file with some of the lines' edits. A test that fails has it on its record."""
-        self._freed, self._list_with, self._records = freed, list_with, records
+        self._freed, self._records, self._list_with, self._variables_with = freed, records, list_with, variables_with
         objections: dict[Entry, str] = {}
         lines = [line for line, tests in freed.items() if tests]
         try:
@@ -92,9 +96,7 @@ class Rehearsal:
 
     def _objections_to(self, lines: list[Entry]) -> dict[Entry, str]:
         owners = {test: line for line in lines for test in self._freed[line]}
-        performances = self.venues.perform_all(
-            {test: self._records[test].line for test in owners}, self._list_with(lines)
-        )
+        performances = self.venues.perform_all({test: self._records[test].line for test in owners}, self._draft(lines))
         if lost := next((one for one in performances if one.result.state is StageState.INFRASTRUCTURE), None):
             return dict.fromkeys(lines, f"the machine failed in the rehearsal: {lost.result.problems[0]}")
         objections: dict[Entry, str] = {}
@@ -206,8 +208,11 @@ class Rehearsal:
             self._seed, [Attempt(Outcome.SKIPPED, None, Failure("Pollution", failed.error), test=test)]
         )
 
+    def _draft(self, lines: list[Entry]) -> Draft:
+        return Draft(self._list_with(lines), self._variables_with(lines))
+
     def _troubles_with(self, lines: list[Entry], venues: list[Venue]) -> set[Trouble]:
-        return {name for one in self.venues.perform(venues, self._list_with(lines)) for name in one.troubles}
+        return {name for one in self.venues.perform(venues, self._draft(lines)) for name in one.troubles}
 
     def _replay(self, test: str, failure: Failure, order: list[str], performance: Performance) -> Replayed | None:
         self._replays += 1

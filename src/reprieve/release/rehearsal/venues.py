@@ -34,6 +34,13 @@ Tests = Mapping[str, Entry | None]  # each with its waiver
 _MOST_PAST_ORDERS = 3  # a shuffled suite has a new one in each run
 
 
+class Draft(NamedTuple):
+    """An edit that is not made yet, as a rehearsal is given it."""
+
+    waivers: bytes
+    variables: Mapping[str, str] = {}  # for what is not in the list
+
+
 class Trouble(NamedTuple):
     """One way in which a test, or a venue outside its tests, has failed."""
 
@@ -124,6 +131,7 @@ class Venues:
     ) -> None:
         """`extra` are the flags that only this command has."""
         self.homeless: list[str] = []  # the tests that the last rehearsal found no real place for
+        self.stays_near = False  # only the tests' neighbours run with them
         self._site = site
         self._runner = runner
         self._ledger = ledger
@@ -139,16 +147,22 @@ class Venues:
         """Of one rehearsal, in the meter's unit. Stages that run side by side take less of the clock."""
         return self._cost(self._real(self._as_in_ci, tests, waivers), meter)
 
-    def perform_all(self, tests: Tests, waivers: bytes) -> list[Performance]:
+    def perform_all(self, tests: Tests, draft: Draft) -> list[Performance]:
         """A test that does not run as CI would start it gets this command's flags too, and at last its neighbours."""
-        done = self.perform(self._real(self._as_in_ci, tests, waivers), waivers)
-        done += self.perform(self._past_orders(tests, done), waivers)
+        if self.stays_near:
+            return self.perform(self._neighbourhoods(tests), draft)
+        done = self.perform(self._real(self._as_in_ci, tests, draft.waivers), draft)
+        done += self.perform(self._past_orders(tests, done), draft)
         if self._as_asked is not self._as_in_ci:
-            done += self.perform(self._real(self._as_asked, _not_run(tests, done), waivers), waivers)
+            done += self.perform(self._real(self._as_asked, _not_run(tests, done), draft.waivers), draft)
         self.homeless = list(left := _not_run(tests, done))
-        return done + self.perform(self._neighbourhoods(left), waivers)
+        return done + self.perform(self._neighbourhoods(left), draft)
 
-    def perform(self, venues: list[Venue], waivers: bytes) -> list[Performance]:
+    def perform_only(self, tests: Iterable[str], draft: Draft) -> list[Performance]:
+        """These tests or files, and no neighbour."""
+        return self.perform(self._neighbourhoods(dict.fromkeys(tests), are_alone=True), draft)
+
+    def perform(self, venues: list[Venue], draft: Draft) -> list[Performance]:
         """Raises OutOfTime."""
         if not venues:
             return []
@@ -157,19 +171,19 @@ class Venues:
         cancel = threading.Event()
         with self._site.leftovers.set_aside() as aside, ThreadPoolExecutor(self._site.runner.jobs) as threads:
             try:
-                return list(threads.map(lambda venue: self._perform(venue, waivers, aside, cancel), venues))
+                return list(threads.map(lambda venue: self._perform(venue, draft, aside, cancel), venues))
             finally:
                 cancel.set()
 
-    def _perform(self, venue: Venue, waivers: bytes, aside: list[Path], cancel: threading.Event) -> Performance:
+    def _perform(self, venue: Venue, draft: Draft, aside: list[Path], cancel: threading.Event) -> Performance:
         folder, stage, meter = self._runner.new_folder(), venue.planned.stage, self._meter
-        (path := folder / "waives.txt").write_bytes(waivers)
+        (path := folder / "waives.txt").write_bytes(draft.waivers)
         limit = stage.timeout or venue.project.config.runner.stage_timeout
         allowed = min(limit, max(meter.left(venue.start.gpus), 0.1)) if meter else limit
         planned = PlannedStage(
             stage._replace(timeout=allowed), [], venue.planned.entries, durations=venue.planned.durations
         )
-        variables = self._runner.variables | {"PYTHONHASHSEED": str(self._seed)}
+        variables = {**self._runner.variables, **draft.variables, "PYTHONHASHSEED": str(self._seed)}
         context = StageContext(
             venue.project, self._site.runner, Flags(), folder, folder, path, path, cancel, False, variables
         )
@@ -244,7 +258,7 @@ class Venues:
                 found.append(Venue("the order of its last ordinary run", project, planned, sum(ran.values())))
         return found
 
-    def _neighbourhoods(self, tests: Tests) -> list[Venue]:
+    def _neighbourhoods(self, tests: Tests, *, are_alone: bool = False) -> list[Venue]:
         """Their files. Where no stage says what runs together, their folders."""
         groups: dict[object, tuple[TrialStart, list[str]]] = {}
         for test, line in tests.items():
@@ -254,7 +268,10 @@ class Venues:
         for start, own in groups.values():
             files = list(map(file_of, own))
             folders = [] if start.stage else [file.rpartition("/")[0] for file in files if "/" in file]
-            entries = [*map(Entry, dict.fromkeys(folders + files)), *self._terms(own, start.stage)]
+            entries = [
+                *map(Entry, own if are_alone else dict.fromkeys(folders + files)),
+                *self._terms(own, start.stage),
+            ]
             stage = (start.stage or Stage(ONLY_STAGE, self._site.machine.given))._replace(
                 list=None,
                 tests=tuple(entries),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from reprieve.config.values import Budget
-from reprieve.edits.bugs import look_up, references, tell_of_last_waivers
+from reprieve.edits.bugs import lines_under, look_up, references, tell_of_last_waivers
 from reprieve.evidence.release import ReleaseRule
 from reprieve.history.sweeps import Finding, StoredSweep, add_sweep
 from reprieve.project import Project
@@ -33,8 +33,6 @@ from reprieve.waivers.matching import Matcher
 from reprieve.waivers.render import render_line
 
 _TRACKERS_SHARE, _TRACKERS_LEAST_SECONDS = 0.2, 10
-# For the trials and for the rehearsal, however long all before them took; or a slow import would stop all progress.
-_LEAST_SHARE, _REHEARSALS_LEAST_SECONDS = 0.5, 60
 
 
 @dataclass(frozen=True)
@@ -126,7 +124,8 @@ def begin(project: Project, site: TrialSite, rule: ReleaseRule, bug: str | None)
     refuse_too_many(rule.runs_needed)
     machine, document = site.machine, load_waivers(project.config)
     document.refuse_conflicts()  # now, and not after hours of trials
-    lines = document.waivers if bug is None else project.under_bug(bug, document)
+    warnings = list(map(str, document.bad_lines))
+    lines = document.waivers if bug is None else lines_under(project, bug, document, warnings.append)
     waivers = [SweptLine(line) for line in lines if machine.is_on(line.platform)]
     for waiver in waivers:
         if obstacle := "it is marked permanent" if waiver.line.permanent else site.obstacle(waiver.line):
@@ -134,7 +133,7 @@ def begin(project: Project, site: TrialSite, rule: ReleaseRule, bug: str | None)
     result = Sweep(
         rule, machine.label, waivers, len(lines) - len(waivers), Edit(document), Ledger(project, rule, machine)
     )
-    result.warnings += map(str, document.bad_lines)
+    result.warnings += warnings
     return result
 
 
@@ -189,7 +188,7 @@ def _probe(
     standings = {test: ledger.standing(test, record.line) for test, record in records.items()}
     lines = [[records[test] for test in waiver.tests] for waiver in in_order(ledger.project, waivers, standings)]
     rehearsal = Rehearsal(site, runner, ledger, request.options, meter)
-    meter.top_up(meter.total * _LEAST_SHARE)
+    meter.top_up_for_trials()
     cost = partial(rehearsal_cost, result, rehearsal, records, meter)
     schedule = BudgetedSchedule(site, runner, lines, request.options, ledger, meter, cost)
     result.has_probed = True
@@ -202,7 +201,7 @@ def _probe(
     if not result.is_whole or not any(waiver.freed for waiver in waivers):
         return
     if request.options.rehearse:
-        meter.top_up(max(meter.total * _LEAST_SHARE, _REHEARSALS_LEAST_SECONDS))
+        meter.top_up_for_rehearsal()
         _rehearse(result, rehearsal, judge, records)
     else:
         result.warnings.insert(0, SKIPPED)

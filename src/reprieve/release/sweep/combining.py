@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from reprieve.edits.bugs import lines_under
 from reprieve.errors import ReprieveError
 from reprieve.evidence.release import ReleaseRule, Route
 from reprieve.history.queries import StoredMachine
@@ -42,9 +43,10 @@ def combine(project: Project, rule: ReleaseRule, request: SweepRequest) -> Sweep
     document = load_waivers(project.config)
     document.refuse_conflicts()
     ledger = Ledger(project, rule, None)
-    lines = document.waivers if request.bug is None else project.under_bug(request.bug, document)
+    warnings = list(map(str, document.bad_lines))
+    lines = document.waivers if request.bug is None else lines_under(project, request.bug, document, warnings.append)
     result = Sweep(rule, ALL_LEGS, list(map(SweptLine, lines)), 0, Edit(document), ledger, has_probed=True)
-    result.warnings += map(str, document.bad_lines)
+    result.warnings += warnings
     words = _words_by_line(ledger)
     ask_tracker(project, result.waivers, request.budget.seconds, result.warnings)
     for waiver in result.waivers:

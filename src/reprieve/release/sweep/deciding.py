@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from reprieve.evidence.release import Route
 from reprieve.release.decision import LineDecision
-from reprieve.release.gathering import decide_here
+from reprieve.release.gathering import decide_here, unheard_of
 from reprieve.release.ledger import Ledger
 from reprieve.release.parole import bar_to_parole, case_of, paroled_lines, relapse_of, sent_back
 from reprieve.release.standing import Standing, describe_standing
@@ -162,6 +162,8 @@ def why_freed(waiver: SweptLine, decision: LineDecision, ledger: Ledger) -> str:
     reason = f"{describe_standing(standing, ledger.rule)} (on {platforms}{tests})"
     if decision.kept_on:
         reason += f"; no proof yet on {', '.join(sorted(map(str, decision.kept_on)))}, and unknown platforms lose it"
+    elif caveat := unheard_of(waiver.line, decision.freed, ledger.project):
+        reason += f"; {caveat}"
     if decision.split_off:
         reason += f"; still needed by {counted(len(decision.split_off), 'test')}"
     return reason

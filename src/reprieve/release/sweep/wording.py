@@ -138,7 +138,8 @@ def propose_releases(
 
     def describe(edit: Edit) -> tuple[str, str]:
         title = dialect_of_titles(project.config).unwaive_title(len(edit.removed), base, result.platform)
-        closing = "Comment `/bot run` to run the freed tests wherever they run, if this repository has the bot."
+        command = f"{project.config.serve.prefix} run"
+        closing = f"Comment `{command}` to run the freed tests wherever they run, if this repository has the bot."
         return title, f"{as_markdown(replace(result, edit=edit))}\n\n{closing}"
 
     # A sweep of one bug must not replace the edit of the sweep of all.

@@ -12,7 +12,6 @@ from reprieve.files import state_folder
 from reprieve.git import ignored_among
 from reprieve.project import Project
 
-VARIABLE = "REPRIEVE_LEFTOVERS"  # has the plugin log each file that a test creates, wherever that is
 _NOT_SEARCHED = (".git", ".reprieve", "node_modules")
 # A new file of these kinds that no test is known to have written is somebody's work, unless git ignores it.
 _WRITTEN_BY_PEOPLE = (".py", ".md", ".rst", ".toml", ".yml", ".yaml", ".cfg", ".ini", ".c", ".cc", ".cpp", ".cu", ".h")

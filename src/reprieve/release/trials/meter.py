@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from reprieve.config.values import Budget
 from reprieve.runners.watch import Deadline
 
+# For the trials and for the rehearsal, however long all before them took; or a slow import would stop all progress.
+_LEAST_SHARE, _REHEARSALS_LEAST_SECONDS = 0.5, 60
+
 
 class Meter:
     """Time on the clock runs out by itself. Time on GPUs runs out as jobs are charged for it."""
@@ -29,6 +32,12 @@ class Meter:
     def top_up(self, least: float) -> None:
         """For a step that must get its turn, however long the ones before it took."""
         self._balance += max(0, least - self.left())
+
+    def top_up_for_trials(self) -> None:
+        self.top_up(self.total * _LEAST_SHARE)
+
+    def top_up_for_rehearsal(self) -> None:
+        self.top_up(max(self.total * _LEAST_SHARE, _REHEARSALS_LEAST_SECONDS))
 
     def deadline(self, seconds: float, patience: Mapping[str, float] | None = None) -> Deadline:
         return Deadline(time.monotonic() + seconds, {} if patience is None else patience, seconds, not self.is_gpu_time)

@@ -170,18 +170,24 @@ class Schedule:
             return None
         first, company = works[0], self.companies.for_next_trial(works[0])
         seed, deadline = self._bad_seed(first), self._deadline_for(works)
-        self._chance.shuffle(works)
-        # A trial ends at its first failure, so tests that are known to fail go last.
-        tests = [work.test for work in sorted(works, key=lambda work: work.record.failures > 0)]
+        tests = [work.test for work in self._in_order(works)]
         order = self.companies.order(company, tests) if company else tests
         others = set(order) - set(tests)
         seed = self._new_seed() if seed is None else seed
-        trial = TrialOrder((), seed, first.proof.setup.start, others, deadline)
+        trial = TrialOrder((), seed, first.proof.setup.start, others, deadline, goes_on=self._goes_on(works))
         replaying = [work for work in works if company and work.awaits_company]
         for work in works:
             work.under_way += 1
             work.awaits_company &= not company
         return partial(self._runner.run_tests, order, trial), partial(self._take, works, replaying, bool(company))
+
+    def _in_order(self, works: list[Work]) -> list[Work]:
+        """A trial ends at its first failure, so tests that are known to fail go last."""
+        self._chance.shuffle(works)
+        return sorted(works, key=lambda work: work.record.failures > 0)
+
+    def _goes_on(self, works: list[Work]) -> bool:
+        return False
 
     def _next_works(self) -> list[Work]:
         for _ in range(len(self._works)):

@@ -1,7 +1,8 @@
 """Where trials run: on which platform, through which runner, and with what built."""
 
 import os
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -11,16 +12,19 @@ from reprieve.git import ask_git
 from reprieve.git.code import Files
 from reprieve.machine.claims import contradiction
 from reprieve.machine.gpu import visible_gpus
-from reprieve.machine.scopes import terms_of
-from reprieve.pipeline.run.builds import run_builds
+from reprieve.machine.scopes import Traits, terms_of, version_term
+from reprieve.pipeline.run.builds import BuildRequest, run_builds
 from reprieve.pipeline.run.result import DONE
 from reprieve.project import Project
 from reprieve.release.setups import Setups
-from reprieve.release.trials.leftovers import VARIABLE, Leftovers
-from reprieve.runners import Resources, Runner, Unserved, resources_of
+from reprieve.release.trials.leftovers import Leftovers
+from reprieve.runners import LEFTOVERS_VARIABLE, Resources, Runner, Unserved, resources_of
+from reprieve.runners.interpreter import Interpreter
 from reprieve.runners.opening import open_runner
+from reprieve.runners.outputs import processor_of
 from reprieve.runners.trials import TrialRunner, TrialStart, trial_runner
 from reprieve.suite.stages import Stage
+from reprieve.suite.stages.loading import EVERYTHING
 from reprieve.waivers.document import load_waivers
 from reprieve.waivers.entry import Entry
 
@@ -28,7 +32,8 @@ from reprieve.waivers.entry import Entry
 class TrialSite:
     """The platform that a command's trials speak for."""
 
-    def __init__(self, project: Project, runner: Runner, platform: str | None) -> None:
+    def __init__(self, project: Project, runner: Runner, platform: str | None, tests: Sequence[Entry]) -> None:
+        """`tests` are those that the command is about, if it names any."""
         self.runner = runner
         self._project = project
         self._all = project.suite.stages if project.config.stage_files() else []
@@ -39,7 +44,9 @@ class TrialSite:
         if runner.is_remote and self.machine.given and not self._own:
             runner.check(Resources(pool=self.machine.given))  # or a misspelt name would run anywhere
         # A line for one stage is for that stage's platform.
-        scopes = {term for line in load_waivers(project.config).entries for term in terms_of(line.platform)}
+        lines = load_waivers(project.config).entries
+        scopes = {term for line in lines for term in terms_of(line.platform)}
+        self._version_terms = sorted(filter(version_term, scopes))
         self.machine.aliases = {stage.name for stage in self._own if stage.name in scopes}
         if runner.is_remote:
             self.machine.assume(
@@ -48,6 +55,27 @@ class TrialSite:
         self.only_collects = False  # then the stages' hardware is not needed, and is taken to be there
         self._setups = Setups(project)
         self._tracked: Files = {}
+        project.interpreters.runner = runner
+        has_own = any(start.python for start in project.config.starts) or any(one.image for one in self._own)
+        self._has_several = has_own or not runner.shares_disk
+        if self._has_several:
+            project.interpreter = Counter(map(self._interpreter_of, tests or lines or [EVERYTHING])).most_common(1)[0][
+                0
+            ]
+
+    def _interpreter_of(self, entry: Entry) -> Interpreter:
+        stage = self._setups.stage_of(entry, self.machine.given) or Stage("", self.machine.given)
+        return self._project.interpreters.of(self._project.starts.of(entry.paths[0]), stage)
+
+    def _other_python(self, entry: Entry) -> str | None:
+        """One command's results are filed under one set of versions, so its tests must not differ in what counts."""
+
+        def counting(interpreter: Interpreter) -> object:
+            return interpreter.python, list(map(Traits(set(), interpreter.versions, True).has, self._version_terms))
+
+        if not self._has_several or counting(own := self._interpreter_of(entry)) == counting(self._project.interpreter):
+            return None
+        return f"its Python ({own.python}) or packages are not those of this command's other tests; verify it by itself"
 
     def _only_platform(self) -> str | None:
         platforms = sorted({stage.platform or "" for stage in self._all})
@@ -76,7 +104,7 @@ class TrialSite:
         return self.unserved(entry)
 
     def unserved(self, entry: Entry) -> str | None:
-        return self.cannot_run(self._setups.stage_of(entry, self.machine.given))
+        return self.cannot_run(self._setups.stage_of(entry, self.machine.given)) or self._other_python(entry)
 
     def cannot_run(self, stage: Stage | None) -> str | None:
         cause = stage and self._cannot_serve(resources_of(stage))
@@ -96,19 +124,23 @@ class TrialSite:
 
     @contextmanager
     def trials(self, *, build: bool = True) -> Iterator[TrialRunner]:
-        with trial_runner(self._project.config, self.machine.given, self.runner) as runner:
+        project = self._project
+        with trial_runner(project.config, self.machine.given, self.runner, project.interpreters) as runner:
             runner.start_of = self._start_of
             runner.entry_of = self._setups.entry_of
             if build and self._project.config.builds:
                 self._build(runner)
             self._tracked = self._project.code.tracked() if self._project.code.top else {}
             with closing(self.leftovers):
-                runner.variables[VARIABLE] = str(self.leftovers.log)
+                if self.runner.shares_disk and not project.config.is_sandboxed:  # or the tests cannot write to it
+                    runner.variables[LEFTOVERS_VARIABLE] = str(self.leftovers.log)
                 yield runner
 
     def _start_of(self, entry: Entry) -> TrialStart:
         start = self._setups.usual(entry, self.machine.given).start
-        return start._replace(stage=None) if self.only_collects else start
+        if not self.only_collects or not start.stage:
+            return start
+        return start._replace(stage=Stage(start.stage.name, image=start.stage.image) if start.stage.image else None)
 
     def changed_by_trials(self) -> str | None:
         """A tracked file that is no longer as it was when they began, or any that is gone."""
@@ -134,7 +166,8 @@ class TrialSite:
         """Or the trials would judge whatever was built last."""
         folder = runner.new_folder()
         is_traceable = all(build.outputs for build in self._project.config.builds)  # or anybody may have built since
-        for build in run_builds(self._project, self.runner, folder, None, may_reuse=is_traceable):
+        processors = {processor_of(stage) for stage in self._own if not self.cannot_run(stage)} or {processor_of(None)}
+        for build in run_builds(self._project, self.runner, folder, None, BuildRequest(processors, is_traceable)):
             if build.state not in DONE:
                 runner.keep(folder)
                 log = f" (see {place(build.log)})" if build.log else ""
@@ -144,6 +177,8 @@ class TrialSite:
 
 
 @contextmanager
-def open_site(project: Project, platform: str | None, jobs: int | None) -> Iterator[TrialSite]:
+def open_site(
+    project: Project, platform: str | None, jobs: int | None, tests: Sequence[Entry] = ()
+) -> Iterator[TrialSite]:
     with open_runner(project.config, jobs, for_trials=True) as runner:
-        yield TrialSite(project, runner, platform)
+        yield TrialSite(project, runner, platform, tests)

@@ -18,7 +18,11 @@ def main(jobs: Path, index: int) -> None:
     log, start, cancel = Path(job["log"]), time.monotonic(), cancelled_by_signals()
     if job["cpu"] and job["cpu"] not in Machine({}).facts:  # Slurm cannot be asked for a processor
         sys.exit(f"ERROR: the job needs an {job['cpu']} processor; say where it runs in [slurm.pools]")
-    write_whole(log.with_name(STARTED), platform.node())
+    try:
+        with log.with_name(STARTED).open("x", encoding="utf-8") as started:
+            started.write(platform.node())
+    except FileExistsError:  # the answer to its first submission was lost
+        sys.exit("ERROR: another copy of this job has started")
     environment = os.environ | job["variables"]
     try:
         ending = run_process(job["command"], Path(job["folder"]), environment, log, lambda: False, cancel, job["grace"])

@@ -1,12 +1,19 @@
 """From what a job needs to `sbatch`'s options."""
 
+import os
 import re
-from functools import cached_property
+import time
+from collections.abc import Sequence
+from functools import cache, cached_property
+from math import inf
 
 from reprieve.config.settings import SlurmPool, SlurmSettings
+from reprieve.errors import ReprieveError
 from reprieve.machine.models import MODELS, model_in
 from reprieve.runners import Resources, Unserved
-from reprieve.runners.slurm.queue import slurm
+from reprieve.runners.slurm.commands import may_pass, on_cluster, slurm, value_of
+
+_PAUSES = (1, 5, 15, 40)  # while the controller is away
 
 
 class Placement:
@@ -15,11 +22,14 @@ class Placement:
     def __init__(self, settings: SlurmSettings, *, is_urgent: bool) -> None:
         self._settings = settings
         self._is_urgent = is_urgent
+        self._ask = cache(_ask_sinfo)
 
     def options(self, resources: Resources) -> list[str]:
         """Of two options with one name, `sbatch` obeys the later."""
         pool = self._pool(resources)
         options = [*self._settings.args, f"--nodes={resources.nodes}"]
+        if resources.ranks > 1:
+            options.append(f"--ntasks-per-node={resources.ranks // resources.nodes}")
         if resources.gpus:
             gres = filter(None, ("gpu", pool.gpu_type, str(resources.gpus // resources.nodes)))
             options.append(f"--gres={':'.join(gres)}")
@@ -29,6 +39,13 @@ class Placement:
         if self._is_urgent:
             options += self._settings.high_priority
         return options
+
+    def most_seconds(self, options: Sequence[str]) -> float:
+        """The time limit of the job's partition. Slurm would keep a job that asks for more waiting for ever."""
+        named = value_of(options, "--partition", "-p") or os.environ.get("SBATCH_PARTITION")
+        rows = self._ask(value_of(options, "--clusters", "-M"), "%P|%l")
+        own = (limit for name, limit in rows if (name.rstrip("*") in named.split(",") if named else name.endswith("*")))
+        return min(map(_seconds_in, own), default=inf)
 
     def _pool(self, resources: Resources) -> SlurmPool:
         """The configured one; or else the feature or GPU type that has the pool's or the platform's name."""
@@ -50,10 +67,31 @@ class Placement:
 
     @cached_property
     def _offered(self) -> tuple[dict[str, str], dict[str, str]]:
-        rows = [line.partition("|") for line in slurm("sinfo", "--noheader", "--all", "--format=%f|%G").splitlines()]
+        rows = self._ask(value_of(self._settings.args, "--clusters", "-M"), "%f|%G")
         features = {name for row in rows for name in row[0].strip().split(",")} - {"(null)", ""}
-        gpu_types = {name for row in rows for name in re.findall(r"\bgpu:([^:,()]+):\d", row[2])}
+        gpu_types = {name for row in rows for name in re.findall(r"\bgpu:([^:,()]+):\d", row[1])}
         return {name.lower(): name for name in sorted(features)}, {name.lower(): name for name in sorted(gpu_types)}
+
+
+def _ask_sinfo(cluster: str | None, columns: str) -> list[list[str]]:
+    pauses = iter(_PAUSES)
+    while True:
+        try:
+            listing = slurm("sinfo", *on_cluster(cluster), "--noheader", "--all", f"--format={columns}")
+            return [line.split("|", 1) for line in listing.splitlines() if "|" in line]
+        except ReprieveError as error:
+            if not may_pass(error):
+                raise
+            if (pause := next(pauses, None)) is None:
+                raise Unserved(error.message) from None
+            time.sleep(pause)
+
+
+def _seconds_in(limit: str) -> float:
+    """From `[DAYS-][HOURS:]MINUTES:SECONDS`. Anything else is no limit."""
+    if not (found := re.fullmatch(r"(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)", limit.strip())):
+        return inf
+    return sum(int(part) * unit for part, unit in zip(found.groups("0"), (86400, 3600, 60, 1), strict=True)) or inf
 
 
 def _is_alike(gpu_type: str, model: str | None, sm: str | None) -> bool:

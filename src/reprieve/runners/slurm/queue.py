@@ -1,22 +1,25 @@
 """Talking to Slurm. One thread submits jobs and follows them, so a hundred jobs cost the controller one question."""
 
 import json
+import os
+import re
 import shlex
-import subprocess
 import sys
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from math import ceil
 from typing import TypedDict
 
 from reprieve.errors import ReprieveError
-from reprieve.runners import Job, environment_for_jobs, reaper
+from reprieve.runners import Job, reaper
+from reprieve.runners.slurm.commands import may_pass, on_cluster, slurm, value_of
 
 STARTED, ENDED = "slurm-started", "slurm-ended.json"  # what a job writes beside its log
-_SECONDS_TO_ANSWER = 120
+PAUSED = ("SUSPENDED", "STOPPED")
 GONE = "GONE"
 ENDED_STATES = frozenset(
     {
@@ -44,7 +47,10 @@ class Ticket:
     job: Job
     options: tuple[str, ...]
     id: str | None = None
+    cluster: str | None = None
     state: str = "NEW"
+    reason: str = ""  # why it waits
+    not_before: float = 0  # when it may be submitted again
     refusal: str | None = None
     is_unwanted: bool = False
     is_cancelled: bool = False
@@ -54,7 +60,9 @@ class Ticket:
 class SlurmQueue:
     """Submits, follows and cancels all the jobs of one run."""
 
-    def __init__(self) -> None:
+    def __init__(self, patience: float) -> None:
+        self._patience = patience
+        self._most_in_an_array = cache(_most_in_an_array)
         self._tickets: list[Ticket] = []
         self._lock = threading.Lock()
         self._leave_by = float("inf")
@@ -90,20 +98,20 @@ class SlurmQueue:
         while (self._open() or self._leave_by == float("inf")) and time.monotonic() < self._leave_by:
             time.sleep(_SECONDS_TO_GATHER)
             self._submit([ticket for ticket in self._open() if ticket.id is None])
-            sent = {ticket.id: ticket for ticket in self._open() if ticket.id}
-            self._cancel([ticket for ticket in sent.values() if ticket.is_unwanted and not ticket.is_cancelled])
+            sent = [ticket for ticket in self._open() if ticket.id]
+            self._cancel([ticket for ticket in sent if ticket.is_unwanted and not ticket.is_cancelled])
             # Ask often about what has just changed, and seldom about the rest.
-            youngest = min((0 if one.is_unwanted else time.monotonic() - one.since for one in sent.values()), default=0)
+            youngest = min((0 if one.is_unwanted else time.monotonic() - one.since for one in sent), default=0)
             if sent and time.monotonic() - asked > min(_LONGEST_PAUSE, 0.3 + youngest / 10):
                 asked = time.monotonic()
                 _refresh(sent)
 
     def _cancel(self, tickets: list[Ticket]) -> None:
-        with suppress(ReprieveError):  # it is tried again in the next round
-            if tickets:
-                slurm("scancel", "--quiet", *(str(ticket.id) for ticket in tickets))
-            for ticket in tickets:
-                ticket.is_cancelled = True
+        for cluster, own in _by_cluster(tickets).items():
+            with suppress(ReprieveError):  # it is tried again in the next round
+                slurm("scancel", *on_cluster(cluster), "--quiet", *(str(ticket.id) for ticket in own))
+                for ticket in own:
+                    ticket.is_cancelled = True
 
     def _submit(self, tickets: list[Ticket]) -> None:
         """Like jobs go as one array."""
@@ -111,29 +119,50 @@ class SlurmQueue:
         for ticket in tickets:
             if ticket.is_unwanted:
                 ticket.state = "CANCELLED"
-            else:
+            elif ticket.not_before <= time.monotonic():
                 batches.setdefault((ticket.job.name, ticket.options, ticket.job.avoid), []).append(ticket)
         for batch in batches.values():
-            for start in range(0, len(batch), _MAX_ARRAY):
-                part = batch[start : start + _MAX_ARRAY]
-                try:
-                    _sbatch(part)
-                except (ReprieveError, OSError) as error:
-                    for ticket in part:
-                        ticket.refusal, ticket.state = str(error), GONE
-                    continue
-                for ticket in part:
-                    reaper.watch(f"slurm {ticket.id}", command=("scancel", "--quiet", str(ticket.id)))
+            # An array that is larger than the user's limit would be refused for ever.
+            goes_singly = len(batch) == 1 or any("SubmitJob" in ticket.reason for ticket in batch)
+            most = 1 if goes_singly else self._most_in_an_array()
+            for start in range(0, len(batch), most):
+                self._submit_together(batch[start : start + most])
+
+    def _submit_together(self, tickets: list[Ticket]) -> None:
+        try:
+            if any(ticket.reason for ticket in tickets):
+                _cancel_strays(tickets)
+            _sbatch(tickets)
+        except (ReprieveError, OSError) as error:
+            for ticket in tickets:
+                waited = time.monotonic() - ticket.since
+                if may_pass(error) and waited < self._patience:
+                    ticket.reason, ticket.not_before = str(error), time.monotonic() + min(60, 1 + waited)
+                else:
+                    ticket.refusal, ticket.state = str(error), GONE
+            return
+        for ticket in tickets:
+            cancel = ("scancel", *on_cluster(ticket.cluster), "--quiet", str(ticket.id))
+            reaper.watch(f"slurm {ticket.cluster} {ticket.id}", command=cancel)
 
 
-def _refresh(tickets: dict[str, Ticket]) -> None:
-    if (found := _states(tickets)) is None:
-        return
-    for number, ticket in tickets.items():
-        if (state := found.get(number, GONE)) != ticket.state:
-            ticket.since, ticket.state = time.monotonic(), state
+def is_paused(ticket: Ticket) -> bool:
+    """As of now."""
+    if ticket.id:
+        _refresh([ticket])
+    return ticket.state in PAUSED
+
+
+def _refresh(tickets: list[Ticket]) -> None:
+    for cluster, own in _by_cluster(tickets).items():
+        if (found := _states(own, cluster)) is None:
+            continue
+        for ticket in own:
+            state, ticket.reason = found.get(str(ticket.id), (GONE, ""))
+            if state != ticket.state:
+                ticket.since, ticket.state = time.monotonic(), state
             if state in ENDED_STATES:
-                reaper.forget(f"slurm {number}")
+                reaper.forget(f"slurm {cluster} {ticket.id}")
 
 
 def _sbatch(tickets: list[Ticket]) -> None:
@@ -143,7 +172,7 @@ def _sbatch(tickets: list[Ticket]) -> None:
             "command": list(job.command),
             "folder": str(job.folder),
             "log": str(job.log),
-            "variables": dict(job.variables),
+            "variables": job.environment(os.environ),
             "grace": job.grace,
             "cpu": job.resources.cpu,
         }
@@ -162,9 +191,12 @@ def _sbatch(tickets: list[Ticket]) -> None:
     answer = None
     if jobs[0].avoid:
         with suppress(ReprieveError):  # it may be the only node of its kind
-            answer = slurm(*command, f"--exclude={jobs[0].avoid}", str(folder / "slurm-job.sh"))
-    number = (answer or slurm(*command, str(folder / "slurm-job.sh"))).strip().rpartition("\n")[2].partition(";")[0]
+            excluded = ",".join(filter(None, (value_of(tickets[0].options, "--exclude", "-x"), jobs[0].avoid)))
+            answer = slurm(*command, f"--exclude={excluded}", str(folder / "slurm-job.sh"))
+    answer = (answer or slurm(*command, str(folder / "slurm-job.sh"))).strip().rpartition("\n")[2]
+    number, _, cluster = answer.partition(";")
     for index, ticket in enumerate(tickets):
+        ticket.cluster, ticket.reason = cluster or None, ""
         ticket.id, ticket.state = f"{number}_{index}" if len(tickets) > 1 else number, "PENDING"
 
 
@@ -179,38 +211,36 @@ class NodeOrder(TypedDict):
     cpu: str | None
 
 
-def slurm(*command: str) -> str:
-    # An enclosing job's settings would leak into the new one, and SQUEUE_* would hide jobs.
-    hidden = ("SLURM_", "SQUEUE_", "SINFO_", "SCANCEL_", "CUDA_VISIBLE_DEVICES")
-    kept = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_CLUSTERS")
-    inherited = environment_for_jobs()
-    variables = {name: one for name, one in inherited.items() if name in kept or not name.startswith(hidden)}
+def _states(tickets: Collection[Ticket], cluster: str | None) -> dict[str, list[str]] | None:
+    """With reasons, of the jobs that Slurm remembers; None if it cannot be asked. `sacct` would need accounting."""
+    numbers = ",".join(sorted({str(ticket.id).partition("_")[0] for ticket in tickets}))
+    question = ("--noheader", "--array", "--states=all", f"--jobs={numbers}", "--format=%i|%T|%r")
     try:
-        # In a session of its own, or a Ctrl-C could kill sbatch between submitting a job and naming it.
-        done = subprocess.run(
-            command,
-            env=variables,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=_SECONDS_TO_ANSWER,
-            start_new_session=True,
-        )
-    except OSError as error:
-        raise ReprieveError(f"cannot run Slurm's {command[0]}: {error.strerror}") from None
-    except subprocess.TimeoutExpired:
-        raise ReprieveError(f"Slurm's {command[0]} gave no answer in {_SECONDS_TO_ANSWER} s") from None
-    if done.returncode:
-        raise ReprieveError(" ".join(done.stderr.split()) or f"Slurm's {command[0]} failed")
-    return done.stdout
-
-
-def _states(jobs: Collection[str]) -> dict[str, str] | None:
-    """Of the jobs that Slurm still remembers; None if it cannot be asked. `sacct` would need accounting."""
-    numbers = ",".join(sorted({job.partition("_")[0] for job in jobs}))
-    try:
-        listing = slurm("squeue", "--noheader", "--array", "--states=all", f"--jobs={numbers}", "--format=%i %T")
+        listing = slurm("squeue", *on_cluster(cluster), *question)
     except ReprieveError as error:
         return {} if "Invalid job id" in error.message else None
-    return dict(line.split() for line in listing.splitlines() if len(line.split()) == 2)
+    return {row[0]: row[1:] for line in listing.splitlines() if len(row := line.strip().split("|", 2)) == 3}
+
+
+def _most_in_an_array() -> int:
+    """`MaxArraySize=0` turns arrays off."""
+    with suppress(ReprieveError):
+        if found := re.search(r"(?m)^MaxArraySize *= *(\d+)", slurm("scontrol", "show", "config")):
+            return min(_MAX_ARRAY, max(1, int(found[1])))
+    return _MAX_ARRAY
+
+
+def _by_cluster(tickets: Iterable[Ticket]) -> dict[str | None, list[Ticket]]:
+    found: dict[str | None, list[Ticket]] = {}
+    for ticket in tickets:
+        found.setdefault(ticket.cluster, []).append(ticket)
+    return found
+
+
+def _cancel_strays(tickets: list[Ticket]) -> None:
+    """An `sbatch` whose answer was lost may have submitted its job. It is known by its working folder."""
+    folders = {str(ticket.job.log.parent) for ticket in tickets}
+    cluster = on_cluster(value_of(tickets[0].options, "--clusters", "-M"))
+    listing = slurm("squeue", *cluster, "--noheader", f"--name=reprieve-{tickets[0].job.name}", "--format=%F|%Z")
+    if strays := {row[0] for line in listing.splitlines() if (row := line.partition("|"))[2] in folders}:
+        slurm("scancel", *cluster, "--quiet", *strays)

@@ -10,7 +10,9 @@ from reprieve.errors import ReprieveError
 from reprieve.results.journal import DEATH, Journal
 from reprieve.results.outcomes import Attempt, Failure, Outcome
 from reprieve.runners.processes import write_whole
+from reprieve.runners.starting import Recipe
 from reprieve.runners.watch import read_so_far
+from reprieve.suite.starts import USUAL
 
 if TYPE_CHECKING:  # a worker has no need to import pytest
     from reprieve.plugin.context import StageJob
@@ -23,7 +25,7 @@ class StageOrder:
     """All that a worker needs. A queued job may have one from an older release."""
 
     folder: str
-    pytest: list[str]  # the command, less what selects tests
+    recipes: dict[str, Recipe]  # by the path of each start; the commands lack only what selects tests
     entries: list[str]  # as lines of a test list; none for the whole suite
     targets: list[str]  # if any, only their files are collected
     job: "StageJob"
@@ -31,13 +33,17 @@ class StageOrder:
     stage_seconds: float
     retry: dict[str, Any]
     elsewhere: list[str]  # other shards' entries that lie within these
+    starts: list[dict[str, Any]] = field(default_factory=list)  # those of the recipes; the checkout may have others
 
     def save(self, workspace: Path) -> None:
         write_whole(workspace / ORDER, json.dumps(asdict(self)))
 
     @classmethod
     def load(cls, workspace: Path) -> "StageOrder":
-        return cls(**json.loads((workspace / ORDER).read_bytes()))
+        given = json.loads((workspace / ORDER).read_bytes())
+        if "pytest" in given:
+            return cls(recipes={USUAL.path: Recipe(given["folder"], given.pop("pytest"))}, **given)
+        return cls(recipes={path: Recipe(**one) for path, one in given.pop("recipes").items()}, **given)
 
 
 @dataclass
@@ -59,7 +65,7 @@ class ProcessNotes:
 
 
 def variant_of(options: tuple[str, ...]) -> str:
-    """What follows the id of a test that ran with options of its entry's. One stage may run it with several."""
+    """What follows the id of a test that one stage may run in several ways: with other options, or for two entries."""
     return "".join(f"\0{option}" for option in options)
 
 
@@ -110,7 +116,8 @@ def gather(workspace: Path) -> WorkerOutput:
                 continue  # each process meets a broken file again
             own_variant = variant if attempt.test in journal.results else ""
             found.attempts.append(replace(attempt, variant=own_variant, worker=f"{path.stem} {attempt.worker}"))
-            if notes and notes.is_tainted:
+            # With no notes, the worker was lost before it could say what a failed session meant.
+            if notes.is_tainted if notes else journal.failed_outside:
                 found.tainted.add(attempt.test + own_variant)
             else:
                 found.tainted.discard(attempt.test + own_variant)

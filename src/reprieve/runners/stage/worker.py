@@ -5,13 +5,11 @@ import json
 import os
 import sys
 import threading
-import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from reprieve.config import find_config
-from reprieve.config.settings import RetryPolicy
+from reprieve.config.settings import RetryPolicy, Start
 from reprieve.errors import ReprieveError
 from reprieve.results.journal import Journal
 from reprieve.results.kinds import IMPORT, INFRASTRUCTURE, TIMEOUT, Kinds, Poisoning
@@ -26,9 +24,12 @@ from reprieve.runners.processes import (
     wait_out_a_signal,
     write_whole,
 )
-from reprieve.runners.stage.order import SUMMARY, ProcessNotes, StageOrder, attempts_in, journal_path, variant_of
+from reprieve.runners.ranks import as_one_ending
+from reprieve.runners.stage.order import SUMMARY, ProcessNotes, StageOrder, attempts_in, journal_path
+from reprieve.runners.stage.parts import Part, parts_of
 from reprieve.runners.watch import Watch, read_so_far
-from reprieve.suite.roots import Roots, paths_to_collect
+from reprieve.suite.roots import Roots, as_argument, paths_to_collect
+from reprieve.suite.starts import USUAL, Starts
 from reprieve.text import counted
 from reprieve.waivers.arguments import other_options
 from reprieve.waivers.entry import Entry
@@ -44,14 +45,6 @@ class _OutOfTime(Exception):
     """The stage has had its time."""
 
 
-class _Part(NamedTuple):
-    """Entries that can share a process."""
-
-    entries: tuple[Entry, ...]
-    options: tuple[str, ...] = ()
-    is_isolated: bool = False
-
-
 class Worker:
     """Starts one stage's pytest processes, one after another."""
 
@@ -60,22 +53,25 @@ class Worker:
         self._log = log
         self._cancel = cancel
         self._order = StageOrder.load(workspace)
-        self._folder = Path(self._order.folder)
-        config = find_config(self._folder)
+        config = find_config(Path(self._order.folder))
         self._roots = Roots(config.roots)
+        starts = tuple(Start(**one) for one in self._order.starts)
+        self._tables = {start.path: start for start in (USUAL, *starts)}
+        self._starts = Starts(config._replace(starts=starts))
         self._kinds = Kinds(config.triage.kinds)
         self._entries = list(filter(None, map(parse_line, self._order.entries)))
-        self._end = time.monotonic() + self._order.stage_seconds
+        self._seconds_left = self._order.stage_seconds
         self._parent = os.getppid()
         self._numbers = itertools.count(1)
-        self._unjudged: set[_Part] = set()  # a failure kept the session's own check from seeing their tests
-        # By a test and its options: its last attempt, and the part that it is in.
-        self._last: dict[tuple[str, tuple[str, ...]], tuple[Attempt, _Part]] = {}
+        self._unjudged: set[Part] = set()  # a failure kept the session's own check from seeing their tests
+        # By a test and its variant: its last attempt, and the part that it is in.
+        self._last: dict[tuple[str, str], tuple[Attempt, Part]] = {}
         self._problems: list[str] = []
+        self._excused: set[str] = set()
 
     def run(self) -> None:
         try:
-            for part in self._first_parts():
+            for part in parts_of(self._entries, self._order.targets, self._roots, self._starts):
                 self._finish(part, None)
             self._retry(RetryPolicy(**self._order.retry))
         except _OutOfTime:
@@ -85,29 +81,24 @@ class Worker:
         self._sum_up()
         write_whole(self._workspace / SUMMARY, json.dumps(list(dict.fromkeys(self._problems))))
 
-    def _first_parts(self) -> list[_Part]:
-        """Roots have different conftests, and options hold for a whole process."""
-        shared: dict[tuple[Path | None, tuple[str, ...]], list[Entry]] = {}
-        for entry in self._entries:
-            if not entry.isolation:
-                shared.setdefault((self._roots.root_of(entry.paths[0]), other_options(entry)), []).append(entry)
-        isolated = [_Part((entry,), other_options(entry), True) for entry in self._entries if entry.isolation]
-        return [*(_Part(tuple(entries), key[1]) for key, entries in shared.items()), *isolated] or [_Part(())]
-
-    def _finish(self, part: _Part, only: set[str] | None) -> None:
+    def _finish(self, part: Part, only: set[str] | None) -> None:
         """Run the part's tests that have not run, or else `only` those, in as many processes as it takes."""
         ran: set[str] = set()
         while True:
             path = journal_path(self._workspace, next(self._numbers))
-            ending = self._process(part, only and only - ran, path)
+            ending, was_paused = self._process(part, only and only - ran, path)
             journal = read_so_far(path)
             notes = ProcessNotes(_death(journal, ending), ending.timed_out, self._collateral(journal))
+            # pytest-timeout counts the time for which Slurm has suspended the job.
+            hit = [one.test for one in journal.attempts() if was_paused and one.failure and one.failure.timed_out]
+            notes.collateral += (excused := [test for test in hit if test not in self._excused])
+            self._excused.update(excused)
             attempts = list(attempts_in(journal, notes))
             fresh = {one.test for one in attempts if one.test in journal.results} - ran
             ran |= fresh
             left = journal.results.keys() - ran
             idle = 0 if fresh else len(left)
-            problems = self._unexplained(journal, ending, attempts, idle) if journal.planned else []
+            problems = self._unexplained(journal, ending, attempts, idle) if journal.planned and not excused else []
             is_unjudged = bool(journal.planned.get("judges_session") and ending.code)
             has_shared_error = any(one.failure and one.failure.shared_by for one in attempts)
             notes.is_tainted = bool(problems) or has_shared_error or is_unjudged
@@ -117,12 +108,12 @@ class Worker:
             notes.save(path)
             if not journal.planned:
                 return self._take_false_start(part, only, ending)
-            self._last |= {(one.test, part.options): (one, part) for one in attempts}
+            self._last |= {(one.test, part.variant): (one, part) for one in attempts}
             self._problems += problems
-            if not left or not fresh:
+            if not left or not (fresh or excused):
                 return None if only or self._order.targets else self._take_unknown(part, journal.planned["unknown"])
 
-    def _take_unknown(self, part: _Part, unknown: dict[str, str]) -> None:
+    def _take_unknown(self, part: Part, unknown: dict[str, str]) -> None:
         """pytest passes over a named file if a folder around it is named too, and its search would not find it."""
         folders = [path for entry in part.entries for path in entry.paths if entry.test not in unknown]
         hidden = []
@@ -175,9 +166,10 @@ class Worker:
                 print("", *lines, totals, sep="\n", file=log)
 
     def _was_poisoned(self, journal: Journal) -> bool:
-        return any(self._kinds.poison_in(one.failure) for one in journal.results.values() if one.failure)
+        failures = [one.failure for one in journal.results.values() if one.failure]
+        return any(self._order.job.get("has_ranks") or self._kinds.poison_in(failure) for failure in failures)
 
-    def _take_false_start(self, part: _Part, only: set[str] | None, ending: ProcessEnding) -> None:
+    def _take_false_start(self, part: Part, only: set[str] | None, ending: ProcessEnding) -> None:
         """An import killed the process. Halve the files until it harms only its own entries."""
         files = sorted({file_of(entry.paths[0]) for entry in part.entries})
         if len(files) > 1 and only is None and (ending.code < 0 or ending.timed_out) and not self._order.job["shard"]:
@@ -194,7 +186,7 @@ class Worker:
             failed = [(test, *pair) for (test, _), pair in self._last.items() if pair[0].outcome in FAILURES]
             if len(failed) > policy.max_failures:
                 return
-            again: dict[_Part, set[str]] = {}
+            again: dict[Part, set[str]] = {}
             for test, attempt, part in failed:
                 if self._may_retry(attempt, policy):
                     again.setdefault(part, set()).add(test)
@@ -217,9 +209,13 @@ class Worker:
             kind in policy.kinds if policy.kinds else kind not in _NOT_RETRIED_BY_DEFAULT
         )
 
-    def _process(self, part: _Part, only: set[str] | None, path: Path) -> ProcessEnding:
+    def _process(self, part: Part, only: set[str] | None, path: Path) -> tuple[ProcessEnding, bool]:
+        """Also whether it was suspended for a while."""
+        recipe = self._order.recipes[part.start].for_process(
+            path, lambda: self._starts.ids_for_list(self._tables[part.start], part.entries)
+        )
         command = [
-            *self._order.pytest,
+            *recipe.command,
             *part.options,
             f"--reprieve-journal={path}",
             f"--reprieve-job={self._write_job(part, only, path)}",
@@ -231,15 +227,19 @@ class Worker:
         def is_stuck() -> bool:
             if os.getppid() != self._parent:  # whoever wanted the result was killed
                 self._cancel.set()
-            if time.monotonic() > self._end:
+            is_overdue = watch(True)
+            if watch.seconds_run > self._seconds_left:
                 raise _OutOfTime
-            return watch(True)
+            return is_overdue
 
-        ending = run_process(command, self._folder, os.environ, self._log, is_stuck, self._cancel)
+        environment = os.environ | recipe.environment(os.environ)
+        ending = run_process(command, Path(recipe.folder), environment, self._log, is_stuck, self._cancel)
         wait_out_a_signal(ending, self._cancel)
-        return ending
+        watch(True)  # to see a pause that it has ended in
+        self._seconds_left -= watch.seconds_run
+        return as_one_ending(path, ending), watch.was_paused
 
-    def _write_job(self, part: _Part, only: set[str] | None, journal: Path) -> Path:
+    def _write_job(self, part: Part, only: set[str] | None, journal: Path) -> Path:
         def write_list(suffix: str, entries: Sequence[Entry]) -> str | None:
             path = journal.with_suffix(suffix)
             path.write_text("".join(render_line(entry) + "\n" for entry in entries), encoding="utf-8")
@@ -248,26 +248,32 @@ class Worker:
         isolated = [
             one
             for one in self._entries
-            if one.isolation and not part.is_isolated and other_options(one) == part.options
+            if one.isolation and not (part.is_isolated or part.is_apart) and other_options(one) == part.options
         ]
         job = self._order.job | {"list": write_list(".txt", part.entries), "avoid": write_list(".isolated", isolated)}
-        job["variant"] = variant_of(part.options)
-        job["elsewhere"] = [] if part.options else self._order.elsewhere
+        job["variant"] = part.variant
+        job["elsewhere"] = [] if part.variant else self._order.elsewhere
         if only is None:
-            job["seen"] = [test for test, options in self._last if options == part.options]
+            job["seen"] = [test for test, variant in self._last if variant == part.variant]
         else:
             job.update(only=sorted(only), shard=None, done={})
         path = journal.with_suffix(".job")
         path.write_text(json.dumps(job), encoding="utf-8")
         return path
 
-    def _paths(self, part: _Part, only: set[str] | None) -> list[str]:
+    def _paths(self, part: Part, only: set[str] | None) -> list[str]:
         own = [path for entry in part.entries for path in entry.paths]
-        near = [one for one in self._order.targets if not own or any(holds(file_of(path), one) for path in own)]
-        paths = paths_to_collect(only or near or own, self._roots, self._folder)
-        if own and not paths and "--pyargs" not in self._order.pytest:
+        start, recipe = self._tables[part.start], self._order.recipes[part.start]
+        targets = [one for one in self._order.targets if own or self._starts.of(one) == start]
+        near = [one for one in targets if not own or any(holds(file_of(path), one) for path in own)]
+        paths = paths_to_collect(only or near or own, self._roots, Path(recipe.folder))
+        if own and not paths and "--pyargs" not in recipe.command:
             return ["--ignore-glob=*"]  # no file exists, and with no path pytest would import the whole suite
-        return paths
+        if own or paths:
+            return paths
+        whole = self._starts.path_of(start)
+        named = [] if whole == Path(recipe.folder) else [as_argument(whole, Path(recipe.folder))]
+        return [*(f"--ignore={path}" for path in self._starts.within(start)), *named]
 
     def _collateral(self, journal: Journal) -> list[str]:
         poisoning, found = Poisoning(self._kinds), []

@@ -9,7 +9,7 @@ from reprieve.errors import ReprieveError
 from reprieve.machine import ARCHITECTURES, SYSTEMS, Groups, is_gpu_name, with_groups
 from reprieve.machine.models import MODELS, WITH_ARM, model_in
 from reprieve.machine.scopes import judge, version_term
-from reprieve.text import excerpt
+from reprieve.text import excerpt, lasting_repr
 from reprieve.waivers.entry import Entry
 
 MAX_STAGES = 10_000
@@ -57,6 +57,12 @@ class Stage(NamedTuple):
     launcher: tuple[str, ...] = ()
     env: Mapping[str, str] = {}
     unit_marks: str | None = None  # a -m for its entries under unittest/
+    image: str | None = None
+    install: str | None = None
+    ranks: int = 1  # copies of its command, in all its nodes
+
+    def __repr__(self) -> str:
+        return lasting_repr(self, ("image", "install", "ranks"))
 
     @property
     def family(self) -> str:
@@ -66,6 +72,10 @@ class Stage(NamedTuple):
     @property
     def model(self) -> str | None:
         return model_in(self.platform or "")
+
+    @property
+    def processor(self) -> str | None:
+        return self.cpu or ("aarch64" if self.model in WITH_ARM else None)
 
     def error(self, message: str) -> ReprieveError:
         return ReprieveError(f"the stage {self.name}: {message}", self.path, self.line)
@@ -80,7 +90,7 @@ class Stage(NamedTuple):
             "system_gpu_count": str(1 if self.gpus is None else self.gpus),
             "gpu": self.platform if self.model else None,
             "compute_capability": f"{int(self.sm[2:]) / 10:.1f}" if self.sm else None,
-            "cpu": self.cpu or ("aarch64" if self.model in WITH_ARM else None),
+            "cpu": self.processor,
         }
         return {key: value for key, value in found.items() if value is not None} | dict(self.facts)
 
@@ -127,11 +137,15 @@ def make_stage(name: str, path: Path, line: int, fields: dict[str, Any]) -> Stag
     if traits["gpus"] is None and traits["sm"]:  # or a machine with no GPU would pass it
         traits["gpus"] = traits["nodes"]
     traits.setdefault("multi_gpu", (traits["gpus"] or 0) > 1 or traits["nodes"] > 1 or bool(gpus and int(gpus[1]) > 1))
+    if traits.get("ranks") in ("gpus", "nodes"):
+        traits["ranks"] = traits[traits["ranks"]] or traits["nodes"]
     stage = Stage(name, path=path, line=line, **traits)
     if not 1 <= stage.shard <= stage.shards:
         raise stage.error(f"there is no shard {stage.shard} of {stage.shards}; shards count from 1")
     if stage.nodes < 1 or (stage.gpus or 0) % stage.nodes:
         raise stage.error(f"{stage.gpus or 0} GPUs cannot be shared evenly among {stage.nodes} nodes")
+    if stage.ranks != 1 and (not stage.ranks or stage.ranks % stage.nodes):
+        raise stage.error(f"{stage.ranks} ranks cannot be shared evenly among {stage.nodes} nodes")
     if bool(stage.list) + bool(stage.tests) + bool(stage.command) > 1:
         raise stage.error("give only one of list, tests and command")
     return stage
@@ -147,3 +161,8 @@ def pattern_for(text: str) -> re.Pattern[str]:
     # A lookahead is never tried again: each piece takes its first place, so many stars cannot make the search slow.
     middle = "".join(f"(?=(?P<p{n}>.*?{piece}))(?P=p{n})" for n, piece in enumerate(rest[:-1]) if piece)
     return re.compile(first + (f"{middle}.*{rest[-1]}" if rest else "") + r"\Z", re.DOTALL)
+
+
+def takes_many_gpus(stage: Stage) -> bool:
+    """By what it asks for, since a pull request can call any stage single-GPU."""
+    return stage.multi_gpu or (stage.gpus or 0) > 1 or stage.nodes > 1

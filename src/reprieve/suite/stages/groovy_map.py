@@ -80,6 +80,8 @@ def _generated(fields: dict[str, Any], line: int) -> Iterator[Definition]:
 
 
 def _with_defaults(name: str, fields: dict[str, Any]) -> dict[str, Any]:
+    if fields.get("nodes", 1) > 1:
+        fields = fields | {"ranks": "gpus"}
     if name.startswith("CPU-"):
         return fields | {"gpus": 0, "unit_marks": "cpu_only"}
     return {"gpus": 1, "unit_marks": None if "PackageSanityCheck" in name else "not cpu_only"} | fields

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from reprieve.config import Config
 from reprieve.errors import ReprieveError, place
 from reprieve.files import TextFile
 from reprieve.suite.lists import test_db_paths, text_list_paths
-from reprieve.suite.stages import MAX_STAGES, Stage, make_stage
+from reprieve.suite.stages import MAX_STAGES, Stage, make_stage, pattern_for
 from reprieve.suite.stages.groovy_map import read_stage_groovy
 from reprieve.suite.stages.yaml_map import read_stage_yaml
 from reprieve.suite.test_db import Condition, is_met, read_condition, read_test_db
@@ -22,20 +22,46 @@ ONLY_STAGE = "all"
 EVERYTHING = Entry(WHOLE_SUITE)
 
 
-def read_stages(files: list[Path]) -> list[Stage]:
-    """A later file adds stages, and fields to the stages of earlier ones."""
-    found: dict[str, tuple[Path, int, dict[str, Any]]] = {}
+class _Definition(NamedTuple):
+    """What the files say of one stage, or of one pattern."""
+
+    path: Path
+    line: int
+    fields: dict[str, Any]
+    defaults: dict[str, Any]  # from a Groovy map, which a pattern outranks
+
+
+def read_stages(files: list[Path]) -> tuple[list[Stage], list[str]]:
+    """Also the patterns that match none. A later file adds stages, and fields to the stages of earlier ones."""
+    found: dict[str, _Definition] = {}
     for path in files:
-        read = read_stage_yaml if path.suffix in (".yml", ".yaml") else read_stage_groovy
-        for name, line, fields in read(path):
-            if name in found and found[name][0] == path:
-                raise ReprieveError(f"the stage {name} is also at {place(*found[name][:2])}", path, line)
-            found[name] = path, line, (found[name][2] if name in found else {}) | fields
+        is_yaml = path.suffix in (".yml", ".yaml")
+        for name, line, fields in (read_stage_yaml if is_yaml else read_stage_groovy)(path):
+            old = found.get(name, _Definition(path, line, {}, {}))
+            if name in found and old.path == path:
+                raise ReprieveError(f"the stage {name} is also at {place(old.path, old.line)}", path, line)
+            kept = {key: value for key, value in old.fields.items() if key not in fields}
+            found[name] = _Definition(path, line, kept | (fields if is_yaml else {}), old.defaults | fields)
             if len(found) > MAX_STAGES:  # the readers are lazy, so a huge number of shards stops here too
                 raise ReprieveError(f"that is past the limit of {MAX_STAGES:,} stages", path, line)
-        if not found:
-            raise ReprieveError("it defines no stage", path)
-    return [make_stage(name, *definition) for name, definition in found.items()]
+    patterns = {name: (pattern_for(name), found.pop(name).fields) for name in list(found) if "*" in name}
+    if not found:
+        raise ReprieveError("it defines no stage", files[0])
+    stages = []
+    for name, own in found.items():
+        shared = [fields for pattern, fields in patterns.values() if pattern.match(name)]
+        stages.append(make_stage(name, own.path, own.line, own.defaults | _added_up([*shared, own.fields])))
+    return stages, [text for text, (pattern, _) in patterns.items() if not any(map(pattern.match, found))]
+
+
+def _added_up(layers: list[dict[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, value in (pair for layer in layers for pair in layer.items()):
+        if key in fields and key in ("env", "facts"):
+            fields[key] = fields[key] | value
+        else:
+            fields[key] = fields.get(key, ()) + value if key == "pytest_args" else value
+    return fields
 
 
 class Suite:
@@ -44,7 +70,7 @@ class Suite:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.files = config.stage_files()
-        self.stages = read_stages(self.files) if self.files else [Stage(ONLY_STAGE)]
+        self.stages, self.idle_patterns = read_stages(self.files) if self.files else ([Stage(ONLY_STAGE)], [])
         self._by_name: dict[str, list[Entry]] = {}
         self._entries: dict[object, list[Entry]] = {}
 

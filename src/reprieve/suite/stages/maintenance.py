@@ -23,7 +23,7 @@ class Pause(NamedTuple):
 
 def maintenance_places(config: Config, stage_files: list[Path]) -> list[Path]:
     usual = [path.parent / name for path in stage_files for name in (_NAME, f"config/{_NAME}")]
-    return [config.maintenance] if config.maintenance else usual
+    return [config.maintenance] if config.maintenance else list(dict.fromkeys(usual))
 
 
 def read_maintenance(file: TextFile) -> dict[str, Pause]:

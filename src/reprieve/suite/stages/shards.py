@@ -9,7 +9,7 @@ from pathlib import Path
 from reprieve.errors import ReprieveError
 from reprieve.files import MAX_FILE_BYTES, read_bytes
 from reprieve.waivers.ids import id_key
-from reprieve.waivers.matching import wrapped_entry
+from reprieve.waivers.wrapper import wrapped_entry
 
 DURATIONS_FILE = ".test_durations"
 _LEAST_SECONDS = 0.0001  # for a recorded zero, or all such tests would land in one shard

@@ -37,7 +37,7 @@ def _capability(value: object) -> str:
 
 _SWITCHES = ("post-merge", "multi-gpu", "on-demand", "perf-sanity", "functional-only", "docs", "sanity")
 _FIELDS: dict[str, Callable[[Any], object]] = {
-    **dict.fromkeys(("list", "command", "pool"), values.text),
+    **dict.fromkeys(("list", "command", "pool", "install"), values.text),
     **dict.fromkeys(("shard", "shards", "gpus", "nodes"), _number),
     **dict.fromkeys(_SWITCHES, truth),
     **dict.fromkeys(("pytest-args", "launcher"), values.arguments),
@@ -46,7 +46,9 @@ _FIELDS: dict[str, Callable[[Any], object]] = {
     "split": values.one_of("entries", "tests"),
     "platform": values.platform_name,
     "sm": _capability,
-    "cpu": values.one_of("x86_64", "aarch64"),
+    "cpu": values.processor,
+    "image": values.image,
+    "ranks": lambda value: value if value in ("gpus", "nodes") else _number(value),
     "backend": lambda value: values.text(value).lower(),
     "tags": values.texts,
     "timeout": values.duration,
@@ -64,6 +66,10 @@ def read_stage_yaml(path: Path) -> Iterator[Definition]:
             raise ReprieveError(f"the stage {excerpt(name)} must have fields, as in {{list: l0_a10}}", path, node.line)
         given = node.value if isinstance(node.value, dict) else {}
         fields = {key.replace("-", "_"): _read_field(path, key, value) for key, value in given.items()}
+        if "*" in name and fields.keys() & {"shard", "shards"}:
+            raise ReprieveError(
+                f"the pattern {excerpt(name)} makes no stage, so it cannot have shards", path, node.line
+            )
         if "shard" in fields or fields.get("shards", 1) < 2:
             yield name, node.line, fields
         else:

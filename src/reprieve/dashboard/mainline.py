@@ -1,0 +1,49 @@
+"""The main branch as git has it, whatever is checked out: its list, its files and the order of its commits."""
+
+from collections.abc import Hashable, Iterable
+from math import inf
+from pathlib import Path
+
+from reprieve.edits.compare import list_at
+from reprieve.git import ask_git
+from reprieve.git.branches import tip_of
+from reprieve.git.revisions import Repository
+from reprieve.project import Project
+from reprieve.waivers.document import Document
+
+_MOST_COMMITS = 5000
+
+
+def tip_elsewhere(project: Project) -> str | None:
+    """The main branch's commit, unless that branch is checked out or this clone lacks it."""
+    folder, names = project.config.folder, project.main.names
+    if not project.code.head or ask_git(folder, "symbolic-ref", "--quiet", "--short", "HEAD") in names:
+        return None
+    return next(filter(None, (tip_of(folder, name) for name in names)), None)
+
+
+class Mainline:
+    """What another branch has waived or deleted is still there on the main one."""
+
+    def __init__(self, project: Project, checked_out: Document) -> None:
+        self._folder, self._tip = project.config.folder, tip_elsewhere(project)
+        self.document = list_at(project, Repository(self._folder), self._tip) if self._tip else checked_out
+
+    def is_as_checked_out(self, paths: Iterable[Path | str]) -> bool:
+        arguments = ("--literal-pathspecs", "diff", "--name-only", self._tip or "", "--", *map(str, paths))
+        return self._tip is None or ask_git(self._folder, *arguments) == ""
+
+
+def rank_of_code(project: Project, tested: Iterable[tuple[Hashable, float]]) -> dict[Hashable, int]:
+    """Newer code ranks higher: by git where it knows the commits, and else by when each was first seen."""
+    first_seen = dict(sorted(tested, key=lambda pair: -pair[1]))
+    tips = (f"refs/{home}/{name}" for home in ("heads", "remotes/origin") for name in project.main.names)
+    options = ("--ignore-missing", "--topo-order", "--reverse", "--timestamp", f"-{_MOST_COMMITS}")
+    rows = map(
+        str.split, (ask_git(project.config.folder, "rev-list", *options, "HEAD", *tips, "--") or "").splitlines()
+    )
+    made: dict[Hashable, int] = {commit: int(seconds) + 1 for seconds, commit in rows if commit in first_seen}
+    # A late job on an old commit must not outrank one that this clone has yet to fetch.
+    order = sorted(first_seen, key=lambda code: min(first_seen[code], made.get(code, inf)))
+    by_git = iter(made)
+    return {next(by_git) if code in made else code: place for place, code in enumerate(order)}
