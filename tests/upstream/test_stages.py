@@ -54,6 +54,18 @@ def test_each_entry_runs_a_test_that_two_share_and_a_waived_one_may_fail_to_impo
     assert [stage[key] for key in ("state", "passed", "failed", "flaky", "skipped")] == ["failed", 2, 1, 0, 1]
 
 
+def test_an_entry_whose_tests_are_all_for_another_kind_of_stage_is_red(box, checkout):
+    checkout.init()
+    box.write("tests/unittest/api/test_cpu.py", "import pytest\n@pytest.mark.cpu_only\ndef test_x(): pass\n")
+    entries = ["unittest/api/test_cpu.py", "unittest/api/test_cpu.py unittest/attention/test_utils.py"]
+    box.write(f"{LISTS}/test-db/l0_h100.yml", f"l0_h100:\n- tests: {entries}\n")
+    (stage,) = box.reprieve("run", f"--stage-list={STAGE}", "--json").json["stages"]
+    assert stage["state"] == "failed"
+    assert stage["problems"] == [f'{entries[0]} has no test for this stage\'s -m "not cpu_only"']
+    box.write(WAIVES, f"{entries[0]} SKIP (https://nvbugs/1)\n")
+    assert box.reprieve("run", f"--stage-list={STAGE}").code == 0
+
+
 def test_trials_and_printed_commands_start_each_kind_of_test_in_its_own_way(box, checkout):
     checkout.init(TWO_RUNS)
     tests = {"flash": FLASH, "qwen": BENCH, "aggr": AGGREGATED}

@@ -77,7 +77,7 @@ class StageHooks:
             "planned",
             variant=variant,
             reused=[tests[item] for item in kept if item in reused],
-            unknown=self._unknown() | self._deselected(tests),
+            unknown=self._unknown() | self._deselected(tests) | self._emptied_by_unit_marks(),
             has_tests=bool(tests) or self._has_waived_entry(),
             judges_session=may_fail_at_its_end(config),
             limits={test: 60 * limit for test, limit in minutes.items() if limit},
@@ -113,13 +113,26 @@ class StageHooks:
             others = set(filter(None, map(parse_line, self._job["elsewhere"])))
             family = Matcher([*others, *self._selector.entries], TREE)
             items = [item for item in items if self._narrowest(family, item) not in others]
-        if expression := self._job["unit_marks"]:
-            marked = Entry("", selection=Selection((), marks=expression))
-            items = [item for item in items if not _is_unit_test(item) or selects(marked, item)]
+        items = [item for item in items if not _is_unit_test(item) or self._has_unit_marks(item)]
         if before := self._job["before"]:
             old = self._read_list(before)
             items = [item for item in items if self._has_lost_protection(old, item)]
         return items
+
+    def _has_unit_marks(self, item: pytest.Item) -> bool:
+        expression = self._job["unit_marks"]
+        return not expression or selects(Entry("", selection=Selection((), marks=expression)), item)
+
+    def _emptied_by_unit_marks(self) -> dict[str, str]:
+        """Upstream fails such an entry too, since its pytest exits with 5."""
+        if not (selector := self._selector):
+            return {}
+        return {
+            entry.test: f'{entry.test} has no test for this stage\'s -m "{self._job["unit_marks"]}"'
+            for entry, items in selector.selected.items()
+            if entry.test.startswith(UNIT_TESTS) and items and not selector.is_skipped(entry)
+            if not any(map(self._has_unit_marks, items))
+        }
 
     def _read_list(self, path: str) -> Matcher:
         dialect = self._context.dialect
