@@ -120,7 +120,7 @@ BODIES = {
 
 
 def listing(box, *args, off=(), lists=True):
-    order = box.write("../order.json", json.dumps({"off": list(off), "lists": lists}))
+    order = box.write("../order.json", json.dumps({"off": list(off), "lists": lists, "hears_threads": False}))
     path = box.folder.parent / "run.marks"
     path.unlink(missing_ok=True)
     run = box.pytest("--reprieve-journal=../run.jsonl", *args, REPRIEVE_AUDIT=str(order))

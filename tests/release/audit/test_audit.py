@@ -35,6 +35,28 @@ def verdicts(marks):
     return {name: one["verdict"] for name, one in marks.items()}
 
 
+def test_a_failed_assertion_in_a_thread_keeps_its_own_mark_and_no_other(box):
+    project(
+        box,
+        """
+import threading
+def in_thread(value):
+    def check(): assert value, "wrong in its thread"
+    thread = threading.Thread(target=check)
+    thread.start()
+    thread.join()
+@skip
+def test_broken(): in_thread(False)
+@skip
+def test_stale(): in_thread(True)
+def test_unmarked(): in_thread(False)
+""",
+    )
+    _, marks = audit(box)
+    assert verdicts(marks) == {"broken": "needed", "stale": "stale"}
+    assert "wrong in its thread" in marks["broken"]["why"]
+
+
 def test_each_mark_gets_its_verdict_and_a_look_changes_nothing(box):
     project(
         box,

@@ -7,6 +7,7 @@ import pytest
 
 from reprieve.plugin.audit.listing import MarkLister
 from reprieve.plugin.audit.records import AuditOrder
+from reprieve.plugin.audit.threads import ThreadAssertions
 from reprieve.plugin.audit.tracing import Tracer
 
 
@@ -16,5 +17,7 @@ def join_audit(config: pytest.Config, path: str) -> None:
     patch, tracer = pytest.MonkeyPatch(), Tracer(frozenset(order["off"]))
     config.add_cleanup(patch.undo)
     tracer.install(patch)
+    if order["hears_threads"]:
+        config.pluginmanager.register(ThreadAssertions(), "reprieve-threads")
     if order["lists"]:
         config.pluginmanager.register(MarkLister(tracer), "reprieve-audit")

@@ -12,6 +12,7 @@ class AuditOrder(TypedDict):
 
     off: list[str]  # the keys of the marks to do without
     lists: bool
+    hears_threads: bool  # not in a rehearsal, whose unmarked tests are to end as they always do
 
 
 class MarkRecord(TypedDict):

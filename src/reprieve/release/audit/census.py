@@ -17,10 +17,13 @@ from reprieve.waivers.entry import Entry
 _VARIABLE = "REPRIEVE_AUDIT"
 
 
-def variables_for(runner: TrialRunner, off: Iterable[Mark] = (), *, lists: bool = False) -> dict[str, str]:
+def variables_for(
+    runner: TrialRunner, off: Iterable[Mark] = (), *, lists: bool = False, hears_threads: bool = False
+) -> dict[str, str]:
     """Those that make a pytest process do without some marks, or list them all."""
     path = runner.new_folder() / "audit.json"
-    path.write_text(json.dumps(AuditOrder(off=[key for mark in off for key in mark.keys], lists=lists)), "utf-8")
+    order = AuditOrder(off=[key for mark in off for key in mark.keys], lists=lists, hears_threads=hears_threads)
+    path.write_text(json.dumps(order), "utf-8")
     return {_VARIABLE: str(path)}
 
 

@@ -64,7 +64,7 @@ class MarkJudge:
         """False if it was interrupted."""
         self._records = {test: self._record_for(test) for test in self._marks_of if test not in self._cases}
         self._ledger.load(self._records)
-        self._runner.variables |= variables_for(self._runner, self._found.marks)
+        self._runner.variables |= variables_for(self._runner, self._found.marks, hears_threads=True)
         self._limit_time()
         rehearsal = self._rehearsal(self._meter)
         tests = {test: record.line for test, record in self._records.items()}
