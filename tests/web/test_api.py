@@ -75,7 +75,10 @@ def test_each_page_works_empty_and_full_and_says_no_properly(box, database):
                 "pipelines/1/log?stage=../..",
                 "no",
             ),
-            422: ("runs/x", "runs/0", f"runs/{10**30}", "waivers?sort=no", "runs?limit=1001", "tests?q=%00", "test"),
+            422: (
+                *("runs/x", "runs/0", f"runs/{10**30}", "runs?limit=1001", "tests?q=%00", "test"),
+                *("waivers?sort=no", "waivers?state=redy&state=failing", "waivers?flag=late&flag=overdue"),
+            ),
         }
         for code, paths in codes.items():
             for prefix in ("", "api/v1/"):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import IO, Annotated, Generic, Literal, TypeVar
+from typing import IO, Annotated, Generic, Literal, TypeVar, get_args
 
 from fastapi import Depends, HTTPException, Path, Query, Request
 from starlette.requests import ClientDisconnect
@@ -21,6 +21,9 @@ Around = Annotated[str | None, Query(max_length=16_000, description="A test, to 
 Offset = Annotated[int, Query(ge=0, le=1_000_000)]
 End = Annotated[int | None, Query(ge=0, le=2**53, description="The byte to end at; by default the last")]
 _SEVERAL = "Give it again for each further value"
+_Action = Literal["", "SKIP", "XFAIL"]
+_Flag = Literal["", "overdue", "bug closed", "on parole"]
+_CHOICES = {"state": ("", *Readiness), "action": get_args(_Action), "flag": get_args(_Flag)}
 _Value = Annotated[str, Query(max_length=2000, description=_SEVERAL)]
 
 
@@ -60,11 +63,16 @@ class _Search:
     platform: _Value = ""
     bug: _Value = ""
     age: _Value = ""
-    action: Annotated[Literal["", "SKIP", "XFAIL"], Query(description=_SEVERAL)] = ""
-    flag: Annotated[Literal["", "overdue", "bug closed", "on parole"], Query(description=_SEVERAL)] = ""
+    action: Annotated[_Action, Query(description=_SEVERAL)] = ""
+    flag: Annotated[_Flag, Query(description=_SEVERAL)] = ""
     older_than: Annotated[str, Query(pattern=r"^[0-9]{0,6}$", description="A number of days")] = ""
     sort: Sort = Sort.LINE
     order: Literal["asc", "desc"] = "asc"
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if not set(self.values[name]).issubset(choices):
+                raise HTTPException(422, f"each {name} must be one of: {', '.join(filter(None, choices))}")
 
     @property
     def values(self) -> dict[str, list[str]]:
