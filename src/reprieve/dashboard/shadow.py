@@ -76,13 +76,15 @@ def compare(
         found.verdict, causes = "partly tested", [f"its status waits for {_some(missing)}"]
     if found.old_verdict is None:
         return found
-    found.selection = [*own.refusals, *own.differences_in_selection(old)]
+    found.selection = list(own.differences_in_selection(old))
     if found.verdict != found.old_verdict:
         found.verdicts = [f"the old CI {found.old_verdict}, and Reprieve's verdict is {found.verdict}", *causes]
     found.verdicts += own.differences_in_stages(old)
     if last.verb == Verb.POST_MERGE and old.reports:
         found.waivers = list(_differences_in_waivers(project, last, own.waivers, timeline))
     found.state = "differs" if found.selection or found.verdicts or found.waivers else "agrees"
+    if found.selection or found.verdicts:  # or the old CI may have refused them too
+        found.selection[:0] = own.refusals
     return found
 
 
