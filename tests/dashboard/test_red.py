@@ -31,6 +31,19 @@ def test_on_one_commit_a_failure_stands_until_its_test_passes(box, database):
     assert ingest(box, "c", PASSES) == {}
     assert ingest(box, "a", FAILS, "--stage=Z-1") == ingest(box, "b", OTHER, "--stage=Z-1") == {"Z-1": 1}
     box.waive("t/test_a.py::test_x SKIP")
+    assert red(box) == {"Z-1": 1}
+    assert "not the one committed" in overview(box)["warnings"][0]
+    box.commit()
+    assert (red(box), overview(box)["warnings"]) == ({}, [])
+
+
+@pytest.mark.parametrize("branch", ["main", "topic"])
+def test_a_list_that_git_ignores_counts_as_it_is(box, branch):
+    box.write(".gitignore", "waives.txt")
+    box.commit()
+    assert ingest(box, "a", FAILS) == {"a.xml": 1}
+    box.git("checkout", "-qB", branch)
+    box.waive(f"{X} SKIP")
     assert red(box) == {}
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from tests.pipelines import suite
 from tests.sandbox import assert_fields
+from tests.server import Server
 from tests.trials import (
     HEALTHY,
     TWO_RUNS,
@@ -44,6 +45,9 @@ def test_a_test_that_breaks_a_later_one_is_kept(box, command):
     found = release(box, command)
     assert box.lines() == [LINE]
     assert "test_a.py::test_later fails in the rehearsal" in found.out
+    with Server(box.folder) as server:
+        (row,) = server.get("api/v1/waivers").json()["items"]
+    assert (row["state"], "test_later fails" in row["evidence"][0]["error"]) == ("failing", True)
 
 
 def test_of_two_waived_tests_that_cannot_both_be_back_one_is_released(box):

@@ -23,11 +23,13 @@ def tip_elsewhere(project: Project) -> str | None:
 
 
 class Mainline:
-    """What another branch has waived or deleted is still there on the main one."""
+    """What another branch, or an uncommitted edit, has waived is still red on the main one."""
 
     def __init__(self, project: Project, checked_out: Document) -> None:
         self._folder, self._tip = project.config.folder, tip_elsewhere(project)
-        self.document = list_at(project, Repository(self._folder), self._tip) if self._tip else checked_out
+        commit, name = self._tip or project.code.head, project.code.list_name
+        is_for_git = name and not ask_git(self._folder, "check-ignore", "--", str(project.config.waivers))
+        self.document = list_at(project, Repository(self._folder), commit) if commit and is_for_git else checked_out
 
     def is_as_checked_out(self, paths: Iterable[Path | str]) -> bool:
         arguments = ("--literal-pathspecs", "diff", "--name-only", self._tip or "", "--", *map(str, paths))

@@ -83,14 +83,15 @@ class ReadinessReader:
         every = [one for own in standings.values() for one in own]
         untried = [*beyond, *self._unseen(line, known)] if any(one.tally.streak for one in every) else []
         evidence = [self._evidence(platform, own, bool(untried)) for platform, own in sorted(standings.items())]
+        is_failing = any(one.error for one in evidence)
         if any(one.route for one in every):
             decision = decide_from_history(line, self._ledger, tests, untried)
             total, proven = len(decision.proven), sum(map(bool, decision.proven.values()))
             if decision.replacement == []:
                 return LineReadiness(Readiness.READY, [one for one in evidence if not one.runs_needed], total, proven)
-            if proven and (decision.replacement or not any(one.is_failing for one in every)):
+            if proven and (decision.replacement or not is_failing):
                 return LineReadiness(Readiness.PARTLY_READY, evidence, total, proven)
-        if any(one.is_failing for one in every):
+        if is_failing:
             return LineReadiness(Readiness.FAILING, evidence, len(tests))
         return LineReadiness(
             Readiness.PASSING if any(one.tally.streak for one in every) else Readiness.UNTRIED, evidence, len(tests)
@@ -99,8 +100,7 @@ class ReadinessReader:
     def _evidence(self, platform: str, standings: list[Standing], has_untried: bool) -> PlatformProgress:
         runs = [(one.runs_left, -one.tally.streak) for one in standings]
         needed, clean = max(runs + [(self._ledger.rule.runs_needed, 0)] * has_untried)
-        errors = (telling_line(one.failure) if one.failure else "failed" for one in standings if one.is_failing)
-        return PlatformProgress(platform, -clean, needed, next(errors, None))
+        return PlatformProgress(platform, -clean, needed, next(filter(None, map(_error_of, standings)), None))
 
     def _relies_on(self, line: Entry, test: str) -> bool:
         return self._matcher.relies_on(test, line, (None, line.platform).__contains__)
@@ -121,3 +121,9 @@ class ReadinessReader:
             islice((one for one in plain if id_key(one) not in seen and self._relies_on(line, one)), MOST_TESTS)
         )
         return selected_by_name(line, unseen)
+
+
+def _error_of(standing: Standing) -> str | None:
+    if pollution := standing.pollution:
+        return pollution.message
+    return ((standing.failure and telling_line(standing.failure)) or "failed") if standing.is_failing else None

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from reprieve.config import Config, find_config
 from reprieve.config.settings import DEFAULT_WAIVERS
+from reprieve.errors import ReprieveError
 from reprieve.files import TextFile
 from reprieve.git.revisions import Repository
 from reprieve.project import Project
@@ -28,8 +29,11 @@ def list_at(project: Project, repository: Repository, commit: str | None) -> Doc
 
 
 def _place_at(config: Config, repository: Repository, commit: str) -> Path:
-    if config.waivers != find_config(config.folder).waivers:
-        return config.waivers  # a file that a flag names stands for itself
+    try:
+        if config.waivers != find_config(config.folder).waivers:
+            return config.waivers  # a file that a flag names stands for itself
+    except ReprieveError:  # a server goes on by its earlier settings
+        return config.waivers
     for name in ("reprieve.toml", "pyproject.toml"):
         with suppress(tomllib.TOMLDecodeError, AttributeError):
             table = tomllib.loads(TextFile(repository.read(commit, config.folder / name), Path(name)).text)

@@ -12,6 +12,8 @@ from reprieve.results.conditions import Launch
 from reprieve.results.outcomes import Failure
 from reprieve.text import counted
 
+POLLUTION = "Pollution"  # the type of the failure that is stored for a test which broke another
+
 
 class Company(NamedTuple):
     """The tests that a failure may depend on: those that are known to, or all that ran before it."""
@@ -91,6 +93,12 @@ class Standing:
     @property
     def is_failing(self) -> bool:
         return self.last is not None and not self.last.passed
+
+    @property
+    def pollution(self) -> Failure | None:
+        """What it did to another test, if a rehearsal has ended its streak and it has not passed since."""
+        failure = self.trials[-1].failure if self.trials and not self.clean_runs else None
+        return failure if failure and failure.type == POLLUTION else None
 
     @property
     def fails_while_waived(self) -> bool:

@@ -11,6 +11,7 @@ from reprieve.history.reproductions import Dependence, known_pollutions
 from reprieve.pipeline.run.result import StageState
 from reprieve.release.ledger import Ledger
 from reprieve.release.rehearsal.venues import Draft, Performance, Trouble, Venue, Venues
+from reprieve.release.standing import POLLUTION
 from reprieve.release.trials.meter import Meter
 from reprieve.release.trials.readings import Diagnosis, FailedTrial, TrialRecord
 from reprieve.release.trials.replay import OutOfTime, Replayed, Replayer
@@ -205,7 +206,7 @@ class Rehearsal:
         """Its streak ends, or the dashboard and other platforms would take it for ready. No round is lost."""
         self._records[test].first_failure, self._records[test].diagnosis = failed, Diagnosis.POLLUTES
         self._ledger.add_trial(
-            self._seed, [Attempt(Outcome.SKIPPED, None, Failure("Pollution", failed.error), test=test)]
+            self._seed, [Attempt(Outcome.SKIPPED, None, Failure(POLLUTION, failed.error), test=test)]
         )
 
     def _draft(self, lines: list[Entry]) -> Draft:
