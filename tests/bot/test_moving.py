@@ -92,6 +92,7 @@ def test_in_shadow_it_writes_nothing_and_shows_where_it_differs(box, gitea):
     with team.server() as server:
         main = box.git("rev-parse", "main")
         waive = replay("waive", '/bot run --stage-list ""', '/bot skip --comment "Only waive tests"')
+        team.say(1, "/bot rum")
         oom = replay("oom", f'/bot run --extra-stage "{B200}"')
         hundred = replay("hundred", "/bot run --disable-fail-fast")
         fix = replay("fix", '/bot run --post-merge --disable-fail-fast --stage-list "*PerfSanity*"')
@@ -209,6 +210,47 @@ def test_the_merge_queue_another_prefix_and_a_renamed_repository(box, gitea):
         gitea.call("DELETE", f"{team.path}/collaborators/ci-bot")
         team.say(pull, "/ci run")
         wait_for(lambda: server.get("healthz").json()["status"] == "degraded", pause=0.3)
+
+
+def test_a_refused_comment_keeps_back_no_status_nor_the_reverse_and_a_group_may_return(box, gitea):
+    team, refused = Team(box, gitea), []
+    box.write("test_a.py", "def test_a(): assert 0")
+
+    def refuse(method, path, forward):
+        return httpx.Response(422) if method == "POST" and any(part in path for part in refused) else forward()
+
+    with proxy(gitea.url, refuse) as url:
+        box.write("reprieve.toml", (box.folder / "reprieve.toml").read_text().replace(gitea.url, url))
+        team.configure("", ONE_STAGE)
+        with team.server() as server:
+            box.write("new.py", "")
+            pull = team.propose("change")
+            refused[:] = ["/statuses/"]
+            assert "`/bot help` lists" in team.ask(pull, "/bot rum")
+            assert team.ask(pull, "/bot run").startswith("## Pipeline 1 failed")
+            refused[:] = ["/comments"]
+            branch = f"gh-readonly-queue/main/pr-{pull}-{'a' * 40}"
+            box.write("queued.py", "")
+            box.write("../control/hold", "")
+            commit = team.push(branch)
+
+            def tell(action):
+                group = {"head_ref": f"refs/heads/{branch}", "head_sha": commit, "base_ref": "refs/heads/main"}
+                server.deliver({"action": action, "repository": {"full_name": team.repository}, "merge_group": group})
+
+            def state_of(number):
+                return server.get(f"api/v1/pipelines/{number}").json().get("pipeline", {}).get("state")
+
+            tell("checks_requested")
+            wait_for(lambda: state_of(2) == "running", pause=0.2)
+            gitea.call("DELETE", f"{team.path}/branches/{branch}")
+            tell("destroyed")
+            wait_for(lambda: state_of(2) != "running", pause=0.2)
+            team.let_go()
+            box.git("push", "-q", "origin", branch)
+            tell("checks_requested")
+            wait_for(lambda: team.statuses(commit).get("reprieve", [""])[0] == "failure", pause=0.2)
+            assert team.comments(pull, "queue") == []
 
 
 def test_a_waive_pull_request_that_meets_a_rate_limit_is_made_later(box, gitea):

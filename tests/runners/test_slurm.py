@@ -155,6 +155,17 @@ def test_a_lost_answer_of_sbatch_and_a_clusters_name(box, cluster, monkeypatch):
     assert all(line.startswith("squeue --clusters=far ") for line in asked)
 
 
+def test_a_controller_that_is_away_at_first_and_a_limit_on_submitted_jobs(box, cluster, monkeypatch):
+    away = "echo 'Unable to contact slurm controller' >&2; exit 1"
+    stand_in(box, monkeypatch, "sinfo", f"if mkdir {box.folder.parent}/once 2>/dev/null; then {away}; fi")
+    limit = f"touch {box.folder.parent}/refused; echo 'sbatch: error: QOSMaxSubmitJobPerUserLimit' >&2; exit 1"
+    stand_in(box, monkeypatch, "sbatch", f'case "$*" in *--array*) {limit};; esac')
+    suite(box, {"B200-1": {"gpus": 1}}, SLURM, a="pass")
+    found = box.reprieve("verify", "test_a.py::test_a", "--runs=4", "--jobs=3", "--json").json
+    assert found["tests"][0]["runs"] == 4
+    assert {"once", "refused"} <= set(os.listdir(box.folder.parent))
+
+
 def test_no_array_where_arrays_are_off_and_the_users_exclusions_stay(box, cluster, monkeypatch):
     stand_in(box, monkeypatch, "scontrol", "echo 'MaxArraySize            = 0'; exit")
     stand_in(box, monkeypatch, "sbatch", f'echo "$@" >>{box.folder.parent / "calls"}')

@@ -65,6 +65,12 @@ def test_a_build_a_stage_and_trials_run_where_the_project_cannot_be_seen(box, se
     assert not list(box.folder.glob(".reprieve/jobs/*/"))
 
 
+def test_a_slow_install_on_a_worker_is_no_trials_timeout(box, server):
+    on_workers(box, server, {"CPU-1": {"install": "sleep 35"}}, TWO_RUNS, a="pass")
+    (found,) = box.reprieve("verify", "test_a.py::test_a", "--timeout=1", "--runs=1", "--json").json["tests"]
+    assert (found["runs"], found["failures"]) == (1, 0), found
+
+
 def test_a_silent_worker_is_a_lost_machine_and_one_that_is_started_twice_counts_once(box, server):
     twice = f"({WORK}) >>../worker.log 2>&1 &\n{IN_THE_BACKGROUND}"
     worker = "int(open(f'/proc/{os.getppid()}/stat').read().split()[3])"

@@ -20,9 +20,7 @@ def sync_branch(bot: Bot, lane: Lane) -> None:
         numbers = [one.detail["build_number"] for one in bot.queue.in_lane(lane.name) if one.pipeline]
         request = BotRequest(f"post-merge/{branch}/{tip}", lane.name, Verb.POST_MERGE, Phase.QUEUED, time.time())
         request.detail["build_number"] = max(numbers, default=0) + 1
-        if bot.settings.shadow:
-            request.key, request.detail["shadow"] = f"shadow/{request.key}", True
-        bot.queue.add(replace(request, commit_sha=tip, base=branch))
+        bot.start(replace(request, commit_sha=tip, base=branch))
     if not bot.settings.shadow:
         _waive_again_if_due(bot, lane)
     if policy.sweep_every and not bot.settings.shadow:

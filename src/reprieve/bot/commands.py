@@ -4,13 +4,13 @@ import re
 import shlex
 from dataclasses import dataclass, field
 
+from reprieve.config.settings import USUAL_PREFIX
 from reprieve.errors import ReprieveError
 from reprieve.history.requests import Verb
 from reprieve.pipeline.plan.flags import Flags, describe_flags, parse_flags
 from reprieve.text import did_you_mean, excerpt
 
 MAX_COMMAND = 10_000
-USUAL_PREFIX = "/bot"
 _VERBS = {
     Verb.RUN: ("[FLAGS]", "Test the head commit. It aborts this pull request's earlier pipeline."),
     Verb.KILL: ("", "Abort this pull request's pipeline."),

@@ -29,6 +29,12 @@ class Bot:
     installed: float
     troubles: dict[str, str] = field(default_factory=dict)  # by the step or lane that last failed
 
+    def start(self, request: BotRequest) -> None:
+        """Queue a pipeline that no command has asked for. One in shadow does not stand for the real one."""
+        if self.settings.shadow:
+            request.key, request.detail["shadow"] = f"shadow/{request.key}", True
+        self.queue.add(request)
+
     def page_of(self, request: BotRequest) -> str | None:
         return f"{self.settings.url}/pipelines/{request.pipeline}" if request.pipeline else None
 

@@ -25,9 +25,7 @@ def sync_group(bot: Bot, lane: Lane) -> None:
         )
         # Whoever may queue it has approved all that it needs.
         request.detail = {"flags": [], "many_gpus": True}
-        if bot.settings.shadow:
-            request.key, request.detail["shadow"] = f"shadow/{request.key}", True
-        bot.queue.add(replace(request, commit_sha=tip, base=name["base"], is_urgent=True))
+        bot.start(replace(request, commit_sha=tip, base=name["base"], is_urgent=True))
     else:
         bot.mirror.forget(branch)
     for request in bot.queue.in_lane(lane.name):

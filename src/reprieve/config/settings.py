@@ -13,6 +13,7 @@ from reprieve.config import values
 from reprieve.text import lasting_repr
 
 USUAL_MAINS = ("main", "master")
+USUAL_PREFIX = "/bot"
 DEFAULT_WAIVERS = "waives.txt"
 # By default only what is certainly wrong is an error.
 RULES = {
@@ -270,7 +271,7 @@ class ServeSettings(NamedTuple):
     pipelines: Count = 1
     refresh: Seconds = 120
     commands_per_minute: Count = 10
-    prefix: Annotated[str, values.word] = "/bot"
+    prefix: Annotated[str, values.word] = USUAL_PREFIX
     status: Annotated[str, values.word] = "reprieve"
     shadow: Flag = False
     shadow_runs: Flag = False
