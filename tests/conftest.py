@@ -28,6 +28,9 @@ MEASURED_CHILDREN = {
     "tests/pipeline/test_run.py": "pytest reprieve.runners.stage.worker",
     "tests/pipeline/test_false_greens.py": "reprieve.runners.stage.worker",
     "tests/web/": "reprieve",
+    "tests/bot/test_moving.py::test_in_shadow": "reprieve",
+    "tests/bot/test_moving.py::test_with_runs_of_its_own": "reprieve",
+    "tests/bot/test_moving.py::test_the_merge_queue": "reprieve",
 }
 
 
