@@ -64,6 +64,21 @@ def test_an_entry_whose_tests_are_all_for_another_kind_of_stage_is_red(box, chec
     assert stage["problems"] == [f'{entries[0]} has no test for this stage\'s -m "not cpu_only"']
     box.write(WAIVES, f"{entries[0]} SKIP (https://nvbugs/1)\n")
     assert box.reprieve("run", f"--stage-list={STAGE}").code == 0
+    box.commit()
+    box.git("checkout", "-qb", "unwaive")
+    box.write(WAIVES, "")
+    box.commit()
+    (narrowed,) = box.reprieve("run", "--base=main", "--json").json["stages"]
+    assert narrowed["problems"] == stage["problems"]
+
+
+def test_a_waived_file_that_does_not_import_may_have_an_entrys_only_tests(box, checkout):
+    checkout.init()
+    box.write("tests/unittest/new/test_cpu.py", "import pytest\n@pytest.mark.cpu_only\ndef test_x(): pass\n")
+    box.write("tests/unittest/new/test_gpu.py", "import absent\n")
+    box.write(f"{LISTS}/test-db/l0_h100.yml", "l0_h100:\n- tests: [unittest/new]\n")
+    box.write(WAIVES, "unittest/new/test_gpu.py SKIP (https://nvbugs/1)\n")
+    assert box.reprieve("run", f"--stage-list={STAGE}").code == 0
 
 
 def test_trials_and_printed_commands_start_each_kind_of_test_in_its_own_way(box, checkout):

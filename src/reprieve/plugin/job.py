@@ -131,7 +131,7 @@ class StageHooks:
             entry.test: f'{entry.test} has no test for this stage\'s -m "{self._job["unit_marks"]}"'
             for entry, items in selector.selected.items()
             if entry.test.startswith(UNIT_TESTS) and items and not selector.is_skipped(entry)
-            if not any(map(self._has_unit_marks, items))
+            if not any(map(self._has_unit_marks, items)) and selector.is_collected(entry)
         }
 
     def _read_list(self, path: str) -> Matcher:

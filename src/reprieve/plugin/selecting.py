@@ -103,11 +103,15 @@ class Selector:
     def is_skipped(self, entry: Entry) -> bool:
         return SKIP in (entry.action, self._waiving.action_for(entry))
 
+    def is_collected(self, entry: Entry) -> bool:
+        """False if a file that may have some of its tests was skipped, or failed on import."""
+        return not any(holds(one, path) or holds(path, one) for one in self._uncollected for path in entry.paths)
+
     def unknown(self) -> dict[Entry, str]:
         """What is listed and does not exist, each with a hint, unless the list or a waiver skips it anyway."""
         found: dict[Entry, str] = {}
         for entry in (one for one, items in self.selected.items() if not items and not self.is_skipped(one)):
-            if not any(holds(one, path) or holds(path, one) for one in self._uncollected for path in entry.paths):
+            if self.is_collected(entry):
                 best = self.nearest_to(entry) if len(found) < _MOST_SUGGESTIONS else None
                 found[entry] = f"; did you mean {best}?" if best else ""
         return found

@@ -111,10 +111,13 @@ class Worker:
             self._last |= {(one.test, part.variant): (one, part) for one in attempts}
             self._problems += problems
             if not left or not (fresh or excused):
-                return None if only or self._order.targets else self._take_unknown(part, journal.planned["unknown"])
+                return None if only else self._take_unknown(part, journal.planned["unknown"])
 
     def _take_unknown(self, part: Part, unknown: dict[str, str]) -> None:
         """pytest passes over a named file if a folder around it is named too, and its search would not find it."""
+        if targets := self._order.targets:  # only the entries within them were collected in full
+            whole = {entry.test for entry in part.entries if _is_within(entry, targets)}
+            unknown = {test: message for test, message in unknown.items() if test in whole}
         folders = [path for entry in part.entries for path in entry.paths if entry.test not in unknown]
         hidden = []
         for entry in (one for one in part.entries if one.test in unknown):
@@ -281,6 +284,10 @@ class Worker:
             if one.failure and poisoning.culprit_of(one.test, one.failure, one.worker, position) is not None:
                 found.append(one.test)
         return found
+
+
+def _is_within(entry: Entry, targets: list[str]) -> bool:
+    return all(any(holds(target, path) for target in targets) for path in entry.paths)
 
 
 def _death(journal: Journal, ending: ProcessEnding) -> list[str] | None:
