@@ -50,11 +50,22 @@ def test_broken(): in_thread(False)
 @skip
 def test_stale(): in_thread(True)
 def test_unmarked(): in_thread(False)
+@pytest.fixture
+def late():
+    yield
+    thread = threading.Thread(target=pytest.fail)
+    thread.start()
+    thread.join()
+@skip
+def test_late(late): assert sys
+@skip
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+def test_meant(): in_thread(False)
 """,
     )
-    _, marks = audit(box)
-    assert verdicts(marks) == {"broken": "needed", "stale": "stale"}
-    assert "wrong in its thread" in marks["broken"]["why"]
+    run, marks = audit(box, "--adopt")
+    assert verdicts(marks) == {"broken": "needed", "late": "needed", "stale": "stale", "meant": "stale"}
+    assert (run.json["added"], "another thread" in marks["broken"]["left_because"]) == ([], True)
 
 
 def test_each_mark_gets_its_verdict_and_a_look_changes_nothing(box):

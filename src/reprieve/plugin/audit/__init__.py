@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 
 from reprieve.plugin.audit.listing import MarkLister
-from reprieve.plugin.audit.records import AuditOrder
-from reprieve.plugin.audit.threads import ThreadAssertions
+from reprieve.plugin.audit.records import THREAD_WARNING, AuditOrder
 from reprieve.plugin.audit.tracing import Tracer
 
 
@@ -18,6 +17,6 @@ def join_audit(config: pytest.Config, path: str) -> None:
     config.add_cleanup(patch.undo)
     tracer.install(patch)
     if order["hears_threads"]:
-        config.pluginmanager.register(ThreadAssertions(), "reprieve-threads")
+        config.addinivalue_line("filterwarnings", f"error::pytest.{THREAD_WARNING}")
     if order["lists"]:
         config.pluginmanager.register(MarkLister(tracer), "reprieve-audit")

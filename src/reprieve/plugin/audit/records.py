@@ -5,6 +5,7 @@ from typing import TypedDict
 LISTING_SUFFIX = ".marks"  # of the file beside the journal, with one of the records below in each line
 SKIP_MARK, XFAIL_MARK = "skip", "xfail"
 DECORATOR, PARAM, PYTESTMARK, ADDED = "decorator", "param", "pytestmark", "added"
+THREAD_WARNING = "PytestUnhandledThreadExceptionWarning"  # all that pytest does about a failure in another thread
 
 
 class AuditOrder(TypedDict):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from itertools import chain
 
 from reprieve.errors import ReprieveError
-from reprieve.plugin.audit.records import PARAM, SKIP_MARK
+from reprieve.plugin.audit.records import PARAM, SKIP_MARK, THREAD_WARNING
 from reprieve.project import Project
 from reprieve.release.audit.marks import Mark
 from reprieve.release.audit.removal import Unsafe
@@ -30,6 +30,8 @@ def lines_for(mark: Mark, project: Project, listed: Matcher, seen: Mapping[str, 
     for test, case in mark.cases.items():
         if case.failure is None:
             raise Unsafe(f"{test} has shown no failure of its own")
+        if THREAD_WARNING in case.failure.whole + case.failure.text:
+            raise Unsafe(f"{test} fails in another thread, which a sweep would take for a pass")
         if listed.covering([test]):
             raise Unsafe(f"the list has a line for {test} already")
         # A function's line also covers the cases that only other machines have, as its mark did.
