@@ -47,6 +47,30 @@ def test_a_list_that_git_ignores_counts_as_it_is(box, branch):
     assert red(box) == {}
 
 
+def test_a_list_in_a_submodule_or_named_by_a_flag_counts_as_it_is(box):
+    box.write("lists/w.txt", f"{X} SKIP")
+    for command in ("init -q", "add .", "commit -qm List"):
+        box.git("-C", "lists", *command.split())
+    box.commit()
+    assert ingest(box, "a", FAILS) == {"a.xml": 1}
+    box.write("merged.txt", f"{X} SKIP")
+    assert box.reprieve("report", "-S", "merged.txt", "--json", "-o", "../r.html").json["overview"]["red"] == []
+    box.write("reprieve.toml", "waivers = 'lists/w.txt'")
+    assert red(box) == {}
+
+
+def test_a_branch_cannot_take_the_main_ones_list_out_of_git(box):
+    box.waive()
+    box.commit()
+    ingest(box, "a", FAILS)
+    box.git("checkout", "-qb", "topic")
+    box.git("rm", "-q", "--cached", "waives.txt")
+    box.write(".gitignore", "waives.txt")
+    box.waive(f"{X} SKIP")
+    box.commit()
+    assert red(box) == {"a.xml": 1}
+
+
 def test_only_newer_committed_code_changes_a_stages_colour(box):
     box.write("code.py", "")
     oldest, older, _ = (box.commit(message) for message in "abc")

@@ -46,8 +46,14 @@ def test_a_test_that_breaks_a_later_one_is_kept(box, command):
     assert box.lines() == [LINE]
     assert "test_a.py::test_later fails in the rehearsal" in found.out
     with Server(box.folder) as server:
-        (row,) = server.get("api/v1/waivers").json()["items"]
-    assert (row["state"], "test_later fails" in row["evidence"][0]["error"]) == ("failing", True)
+        for _ in ("after the rehearsal", "and after passes by itself"):
+            (row,) = server.get("api/v1/waivers").json()["items"]
+            assert (row["state"], "test_later fails" in row["evidence"][0]["error"]) == ("failing", True)
+            verify(box, X, "--no-rehearsal")
+        box.write("test_a.py", "def test_x(): pass")
+        box.commit()
+        verify(box, X, "--no-rehearsal")
+        assert server.get("api/v1/waivers").json()["items"][0]["state"] == "ready"
 
 
 def test_of_two_waived_tests_that_cannot_both_be_back_one_is_released(box):

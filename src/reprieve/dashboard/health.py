@@ -21,6 +21,7 @@ from reprieve.pipeline.run.result import DONE, StageState
 from reprieve.project import Project
 from reprieve.triage import UNENDED
 from reprieve.waivers.document import Document
+from reprieve.waivers.render import render_line
 
 _OTHER_LIST = "this list is not the one committed on the main branch: what is red goes by that, and all else by this"
 _NOT_TRIED = (StageState.BLOCKED, StageState.ABORTED, StageState.MAINTENANCE)
@@ -49,7 +50,8 @@ def read_main_branch(project: Project, main: MainBranch, database: Database, doc
     rows = [pipelines[one] for one in sorted(pipelines, key=lambda one: (rank[one.code], one.time), reverse=True)]
     red.update(_failed_builds([row for row in rows if row.verdict], project))
     warnings = [f"pipeline {row.id} has not ended: {UNENDED}" for row in rows[:1] if not row.verdict]
-    warnings += [_OTHER_LIST] * (mainline.document.waivers != document.waivers)
+    if set(map(render_line, mainline.document.waivers)) != set(map(render_line, document.waivers)):
+        warnings.append(_OTHER_LIST)
     return MainHealth(sorted(red, key=lambda one: (-one.failed, one.stage, one.time)), len(stages), warnings)
 
 

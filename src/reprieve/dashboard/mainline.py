@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable
 from math import inf
 from pathlib import Path
 
-from reprieve.edits.compare import list_at
+from reprieve.edits.compare import is_named_by_a_flag, list_at
 from reprieve.git import ask_git
 from reprieve.git.branches import tip_of
 from reprieve.git.revisions import Repository
@@ -27,13 +27,23 @@ class Mainline:
 
     def __init__(self, project: Project, checked_out: Document) -> None:
         self._folder, self._tip = project.config.folder, tip_elsewhere(project)
-        commit, name = self._tip or project.code.head, project.code.list_name
-        is_for_git = name and not ask_git(self._folder, "check-ignore", "--", str(project.config.waivers))
-        self.document = list_at(project, Repository(self._folder), commit) if commit and is_for_git else checked_out
+        commit = self._tip or project.code.head
+        is_in_git = commit and _list_belongs_in(project, commit)
+        self.document = list_at(project, Repository(self._folder), commit) if is_in_git else checked_out
 
     def is_as_checked_out(self, paths: Iterable[Path | str]) -> bool:
         arguments = ("--literal-pathspecs", "diff", "--name-only", self._tip or "", "--", *map(str, paths))
         return self._tip is None or ask_git(self._folder, *arguments) == ""
+
+
+def _list_belongs_in(project: Project, commit: str) -> bool:
+    """One that the commit lacks is an uncommitted edit, unless this repository was never meant to have it."""
+    config, code = project.config, project.code
+    if not code.list_name or code.object_id(f"{commit}:{code.list_name}"):
+        return bool(code.list_name)
+    is_in_a_submodule = ask_git(config.waivers.parent, "rev-parse", "--show-toplevel") not in (None, str(code.top))
+    is_ignored = ask_git(config.folder, "check-ignore", "--", str(config.waivers))
+    return not (is_in_a_submodule or is_ignored or is_named_by_a_flag(config))
 
 
 def rank_of_code(project: Project, tested: Iterable[tuple[Hashable, float]]) -> dict[Hashable, int]:

@@ -84,7 +84,7 @@ class ReadinessReader:
         untried = [*beyond, *self._unseen(line, known)] if any(one.tally.streak for one in every) else []
         evidence = [self._evidence(platform, own, bool(untried)) for platform, own in sorted(standings.items())]
         is_failing = any(one.error for one in evidence)
-        if any(one.route for one in every):
+        if any(one.route for one in every) and not any(one.pollution for one in every):
             decision = decide_from_history(line, self._ledger, tests, untried)
             total, proven = len(decision.proven), sum(map(bool, decision.proven.values()))
             if decision.replacement == []:
@@ -124,6 +124,6 @@ class ReadinessReader:
 
 
 def _error_of(standing: Standing) -> str | None:
-    if pollution := standing.pollution:
-        return pollution.message
-    return ((standing.failure and telling_line(standing.failure)) or "failed") if standing.is_failing else None
+    if standing.is_failing:
+        return (standing.failure and telling_line(standing.failure)) or "failed"
+    return standing.pollution

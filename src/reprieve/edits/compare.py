@@ -28,12 +28,15 @@ def list_at(project: Project, repository: Repository, commit: str | None) -> Doc
     return waiver_document(TextFile(data, Path(f"{commit[:10]}:{repository.name_of(path)}")), dialect_of(config))
 
 
+def is_named_by_a_flag(config: Config) -> bool:
+    with suppress(ReprieveError):  # a server outlives the settings that it has read
+        return config.waivers != find_config(config.folder).waivers
+    return False
+
+
 def _place_at(config: Config, repository: Repository, commit: str) -> Path:
-    try:
-        if config.waivers != find_config(config.folder).waivers:
-            return config.waivers  # a file that a flag names stands for itself
-    except ReprieveError:  # a server goes on by its earlier settings
-        return config.waivers
+    if is_named_by_a_flag(config):
+        return config.waivers  # it stands for itself
     for name in ("reprieve.toml", "pyproject.toml"):
         with suppress(tomllib.TOMLDecodeError, AttributeError):
             table = tomllib.loads(TextFile(repository.read(commit, config.folder / name), Path(name)).text)

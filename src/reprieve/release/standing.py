@@ -6,6 +6,7 @@ from typing import NamedTuple
 from reprieve.evidence.release import ReleaseRule, Route, Tally
 from reprieve.history.queries import StoredResult
 from reprieve.history.reproductions import Reproduction
+from reprieve.history.schema import PASSED
 from reprieve.release.counting import CountedRun
 from reprieve.release.setups import Setup
 from reprieve.results.conditions import Launch
@@ -95,10 +96,14 @@ class Standing:
         return self.last is not None and not self.last.passed
 
     @property
-    def pollution(self) -> Failure | None:
-        """What it did to another test, if a rehearsal has ended its streak and it has not passed since."""
-        failure = self.trials[-1].failure if self.trials and not self.clean_runs else None
-        return failure if failure and failure.type == POLLUTION else None
+    def pollution(self) -> str | None:
+        """How it broke another test in a rehearsal. It passes by itself, so only a pass on other code gives hope."""
+        found = next((one for one in reversed(self.trials) if one.failure and one.failure.type == POLLUTION), None)
+        if not (found and found.failure):
+            return None
+        results = (*self.trials, *([self.last.result] if self.last else ()))
+        since = [one.report for one in results if one.outcome == PASSED and one.report.time > found.report.time]
+        return None if any(not one.code or one.code != found.report.code for one in since) else found.failure.message
 
     @property
     def fails_while_waived(self) -> bool:
