@@ -15,8 +15,8 @@ class Roots:
 
     def locate(self, test: str) -> Path | None:
         """The file or folder that an id names, in the first root that has it."""
-        paths = (Path(os.path.normpath(root / file_of(test))) for root in self.folders)
-        return next((path for path in paths if os.path.exists(path)), None)
+        paths = (os.path.normpath(os.path.join(root, file_of(test))) for root in self.folders)
+        return next(map(Path, filter(os.path.exists, paths)), None)
 
     def root_of(self, test: str) -> Path | None:
         """Tests of different roots have different conftests and settings, so they never share a process."""

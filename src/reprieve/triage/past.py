@@ -71,7 +71,7 @@ class FailureHistory:
         tested = report.commit_sha if self._main.has(report) else None
         if streak and self._was_reverted(good, bad, on_main[-1][0].report.commit_sha, tested):
             return FailureStatus.NEW, (good, report.commit_sha)
-        if streak < STEADY and self._is_flaky(error, cause, earlier):
+        if earlier and streak < STEADY and self._is_flaky(error, cause, earlier):
             return FailureStatus.FLAKY, (None, None)
         return (FailureStatus.FAILING_ON_MAIN if streak else FailureStatus.NEW), (good, bad)
 
