@@ -50,7 +50,7 @@ class Figure:
 class Cost:
     seconds: float  # user and system, with all children
     output: str
-    megabytes: float
+    megabytes: float  # on Linux at least those of the benchmark itself, which a child starts with
 
 
 def cost(command: list[str], folder: Path, exit_codes: tuple[int, ...] = (0,)) -> Cost:

@@ -42,7 +42,7 @@ def figures(remote: Path, clone: Path, reports: int) -> Iterator[Figure]:
     result = compare(3, lambda: _first_sync(clone, reports).seconds, lambda: _ingest(clone, calls), warm_up=False)
     yield Figure("sync, the first", result.ratio, f"times ingesting {_INGESTED} runs", str(result), at_most=1)
     first, at_once = _first_sync(clone, reports), _ingest(clone, [files])
-    detail = f"{first.seconds:.3g} s against {at_once:.3g} s; {first.megabytes:.0f} MB"
+    detail = f"{first.seconds:.3g} s against {at_once:.3g} s"
     yield Figure("sync, the first", first.seconds / at_once, "times ingesting their files in one call", detail)
 
 
