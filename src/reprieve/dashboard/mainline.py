@@ -39,8 +39,10 @@ class Mainline:
 def _list_belongs_in(project: Project, commit: str) -> bool:
     """One that the commit lacks is an uncommitted edit, unless this repository was never meant to have it."""
     config, code = project.config, project.code
-    if not code.list_name or code.object_id(f"{commit}:{code.list_name}"):
-        return bool(code.list_name)
+    if not code.list_name:  # it lies outside the repository
+        return False
+    if code.object_id(f"{commit}:{code.list_name}"):
+        return True
     is_in_a_submodule = ask_git(config.waivers.parent, "rev-parse", "--show-toplevel") not in (None, str(code.top))
     is_ignored = ask_git(config.folder, "check-ignore", "--", str(config.waivers))
     return not (is_in_a_submodule or is_ignored or is_named_by_a_flag(config))

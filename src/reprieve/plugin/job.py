@@ -113,25 +113,25 @@ class StageHooks:
             others = set(filter(None, map(parse_line, self._job["elsewhere"])))
             family = Matcher([*others, *self._selector.entries], TREE)
             items = [item for item in items if self._narrowest(family, item) not in others]
-        items = [item for item in items if not _is_unit_test(item) or self._has_unit_marks(item)]
+        if expression := self._job["unit_marks"]:
+            marked = _with_marks(expression)
+            items = [item for item in items if not _is_unit_test(item) or selects(marked, item)]
         if before := self._job["before"]:
             old = self._read_list(before)
             items = [item for item in items if self._has_lost_protection(old, item)]
         return items
 
-    def _has_unit_marks(self, item: pytest.Item) -> bool:
-        expression = self._job["unit_marks"]
-        return not expression or selects(Entry("", selection=Selection((), marks=expression)), item)
-
     def _emptied_by_unit_marks(self) -> dict[str, str]:
         """Upstream fails such an entry too, since its pytest exits with 5."""
-        if not (selector := self._selector):
+        selector, expression = self._selector, self._job["unit_marks"]
+        if not (selector and expression):
             return {}
+        marked = _with_marks(expression)
         return {
-            entry.test: f'{entry.test} has no test for this stage\'s -m "{self._job["unit_marks"]}"'
+            entry.test: f'{entry.test} has no test for this stage\'s -m "{expression}"'
             for entry, items in selector.selected.items()
-            if entry.test.startswith(UNIT_TESTS) and items and not selector.is_skipped(entry)
-            if not any(map(self._has_unit_marks, items)) and selector.is_collected(entry)
+            if entry.test.startswith(UNIT_TESTS) and items and not any(selects(marked, item) for item in items)
+            if selector.is_collected(entry) and not selector.is_skipped(entry)
         }
 
     def _read_list(self, path: str) -> Matcher:
@@ -179,6 +179,10 @@ class StageHooks:
 
     def _has_waived_entry(self) -> bool:
         return self._selector is not None and any(map(self._selector.is_skipped, self._selector.entries))
+
+
+def _with_marks(expression: str) -> Entry:
+    return Entry("", selection=Selection((), marks=expression))
 
 
 def _is_unit_test(item: pytest.Item) -> bool:
